@@ -1,0 +1,32 @@
+"""Physics-informed reduced-order models of Ansys Fluent results.
+
+Names load on first use, so that importing the package costs neither torch nor VTK.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Case": "flow.case",
+    "Flow": "flow.flow",
+    "InputError": "flow.errors",
+    "Model": "rom.model",
+    "fit": "rom.fit",
+    "forces": "flow.forces",
+    "load_model": "rom.store",
+    "measure": "flow.measure",
+    "open_case": "read.folder",
+    "score": "flow.scores",
+    "to_pyvista": "write.grid",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,49 @@
+"""The command line: options in, one library call, a summary out."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+from cyclopts import App, CycloptsError, Parameter
+
+from fluent_rom.cli import commands
+from fluent_rom.flow.errors import InputError
+
+
+def build_app() -> App:
+    app = App(
+        name="fluent-rom",
+        help="Physics-informed reduced-order models of Ansys Fluent results.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for module in iter_modules(commands.__path__):
+        command = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+        app.command(command, name=module.name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        build_app()(
+            arguments, print_error=False, exit_on_error=False, suppress_keyboard_interrupt=False
+        )
+    except CycloptsError as error:
+        return _fail(str(error), 2)
+    except InputError as error:
+        return _fail(str(error), 1)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", 130)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print("fluent-rom:", " ".join(message.splitlines()), file=sys.stderr)
+    return status

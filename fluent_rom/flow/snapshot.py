@@ -1,0 +1,48 @@
+"""A flow at one time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from fluent_rom.flow.fields import Array, components
+from fluent_rom.flow.geometry import Geometry
+from fluent_rom.flow.mesh import Mesh
+
+
+class Snapshot(ABC):
+    """Fields at one time, loaded or computed one by one and not kept.
+
+    `zone` names a boundary or a cell zone; None stands for all fluid cells in Fluent's order.
+    "x-wall-shear" and its siblings are the stress of the fluid on a wall, in Pa.
+    """
+
+    time: float
+    step: int | None = None
+
+    @property
+    @abstractmethod
+    def geometry(self) -> Geometry: ...
+
+    @abstractmethod
+    def names(self, zone: str | None = None) -> list[str]:
+        """The fields that `zone` has."""
+
+    @abstractmethod
+    def field(self, name: str, zone: str | None = None) -> Array:
+        """One finite value for each cell or face, or an InputError."""
+
+    @property
+    def mesh(self) -> Mesh | None:
+        return self.geometry if isinstance(self.geometry, Mesh) else None
+
+    def has(self, names: Sequence[str], zone: str | None = None) -> bool:
+        return set(names) <= set(self.names(zone))
+
+    def fields(self, names: Sequence[str], zone: str | None = None) -> Array:
+        """Several fields as the columns of one array."""
+        return np.column_stack([self.field(name, zone) for name in names])
+
+    def vector(self, name: str, zone: str | None = None) -> Array:
+        """The components of "velocity" or "wall-shear" as columns."""
+        return self.fields(components(name, self.geometry.dimension), zone)

@@ -1,0 +1,1 @@
+"""A Case to a Model. Only training needs torch."""

@@ -1,0 +1,1 @@
+"""A flow to files."""

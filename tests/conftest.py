@@ -1,0 +1,31 @@
+"""Fixtures that every test file can use."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fluent_rom.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder with `fluent-files` and `reference`, which is not part of the project."""
+    if not os.environ.get("FLUENT_ROM_DATA"):
+        pytest.skip("set FLUENT_ROM_DATA to run the checks on real Fluent files")
+    return Path(os.environ["FLUENT_ROM_DATA"]).resolve()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command; returns its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
