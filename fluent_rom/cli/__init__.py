@@ -18,6 +18,7 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for module in iter_modules(commands.__path__):
         command = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
@@ -28,9 +29,7 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     try:
-        build_app()(
-            arguments, print_error=False, exit_on_error=False, suppress_keyboard_interrupt=False
-        )
+        build_app()(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
         return _fail(str(error), 2)
     except InputError as error:
