@@ -27,6 +27,27 @@ class CaseOptions:
 
     density: Annotated[float | None, Parameter(help="Fluid density in kg/m3.")] = None
     viscosity: Annotated[float | None, Parameter(help="Dynamic viscosity in Pa s.")] = None
+    time_step: Annotated[
+        float | None, Parameter(help="Time step in s, for exports that are numbered by step.")
+    ] = None
+    inlet_speed: Annotated[
+        float | None, Parameter(help="Mean inlet speed in m/s; along x unless the files tell.")
+    ] = None
+    body: Annotated[
+        list[str] | None, Parameter(help="A wall that forces are about. Repeat it for more.")
+    ] = None
+    reference_density: Annotated[float | None, Parameter(help="In kg/m3.")] = None
+    reference_velocity: Annotated[float | None, Parameter(help="In m/s.")] = None
+    reference_area: Annotated[float | None, Parameter(help="In m2.")] = None
+    reference_length: Annotated[float | None, Parameter(help="In m.")] = None
+    reference_depth: Annotated[float | None, Parameter(help="Of a 2-D case, in m.")] = None
+    reference_pressure: Annotated[float | None, Parameter(help="Gauge, in Pa.")] = None
+    run: Annotated[
+        str | None, Parameter(help="Which of a folder's runs: a name or number from `inspect`.")
+    ] = None
+    case_file: Annotated[
+        Path | None, Parameter(help="The case file that goes with the data or exports.")
+    ] = None
 
 
 AS_STORED = CaseOptions()
@@ -35,9 +56,12 @@ AS_STORED = CaseOptions()
 def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
     """A model or a case, whichever `source` is."""
     if source.suffix.lower() == ".rom":
+        from fluent_rom.read.overrides import Overrides
         from fluent_rom.rom.store import load_model
 
-        return load_model(source)
+        model = load_model(source)
+        model.conditions = Overrides(**asdict(options)).applied(model.conditions, model.geometry)
+        return model
     from fluent_rom.read.folder import open_case
 
     return open_case(source, **asdict(options))

@@ -10,6 +10,7 @@ PRESSURE = "pressure"
 DENSITY = "density"
 VISCOSITY = "viscosity-lam"
 EDDY_VISCOSITY = "viscosity-turb"  # dynamic, like VISCOSITY
+MASS_FLUX = "mass-flux"
 
 
 def components(vector: str, dimension: int) -> list[str]:

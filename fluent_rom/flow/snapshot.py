@@ -1,7 +1,8 @@
 """A flow at one time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 
@@ -14,11 +15,16 @@ class Snapshot(ABC):
     """Fields at one time, loaded or computed one by one and not kept.
 
     `zone` names a boundary or a cell zone; None stands for all fluid cells in Fluent's order.
-    "x-wall-shear" and its siblings are the stress of the fluid on a wall, in Pa.
+    "x-wall-shear" and its siblings are the stress of the fluid on a wall, in Pa. "mass-flux"
+    is the flow out of the fluid through each boundary face in kg/s: per metre of depth in a planar
+    case, and through the whole ring in an axisymmetric one. `monitors` maps the name of each of
+    Fluent's own reports to the (step, value) that was saved with the snapshot; that step may be
+    older than the snapshot's. A steady snapshot's step is its iteration.
     """
 
     time: float
     step: int | None = None
+    monitors: Mapping[str, tuple[int, float]] = MappingProxyType({})
 
     @property
     @abstractmethod

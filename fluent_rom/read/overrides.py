@@ -1,0 +1,59 @@
+"""What a user gives in place of what the files say."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from fluent_rom.flow.conditions import Conditions, Reference
+from fluent_rom.flow.errors import InputError, unknown
+from fluent_rom.flow.geometry import Geometry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """Values in SI units. None leaves a value as it is."""
+
+    density: float | None = None
+    viscosity: float | None = None
+    time_step: float | None = None
+    inlet_speed: float | None = None
+    body: str | Sequence[str] | None = None
+    reference_density: float | None = None
+    reference_velocity: float | None = None
+    reference_area: float | None = None
+    reference_length: float | None = None
+    reference_depth: float | None = None
+    reference_pressure: float | None = None
+    run: str | int | None = None
+    case_file: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None or name in ("body", "run", "case_file"):
+                continue
+            free = name == "reference_pressure" or (name == "viscosity" and value == 0)
+            if not (math.isfinite(value) and (free or value > 0)):
+                kind = "finite" if name == "reference_pressure" else "positive"
+                option = "--" + name.replace("_", "-")
+                raise InputError(f"{option} {value:g} is not possible. Give a {kind} number.")
+
+    def applied(self, conditions: Conditions, geometry: Geometry | None) -> Conditions:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        changes = {n: given[n] for n in ("density", "viscosity", "time_step") if n in given}
+        keys = {f"reference_{field.name}": field.name for field in fields(Reference)}
+        reference = {name: given[key] for key, name in keys.items() if key in given}
+        changes["reference"] = replace(conditions.reference, **reference)
+        if self.inlet_speed is not None:
+            along_x = (1.0, 0.0, 0.0)[: geometry.dimension if geometry else 3]
+            inflow = conditions.inflow if any(conditions.inflow or ()) else None
+            direction = inflow or along_x
+            scale = self.inlet_speed / math.hypot(*direction)
+            changes["inflow"] = tuple(scale * part for part in direction)
+        if self.body is not None:
+            body = (self.body,) if isinstance(self.body, str) else self.body
+            changes["body"] = tuple(dict.fromkeys(body))
+            for wall in body:
+                if geometry and wall not in geometry.walls:
+                    raise unknown("The flow", "wall", wall, geometry.walls)
+        return replace(conditions, **changes)
