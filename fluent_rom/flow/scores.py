@@ -1,0 +1,239 @@
+"""How far a model is from a case: relative L2 errors, streamed a snapshot at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import PRESSURE, Array, primitive
+from fluent_rom.flow.flow import Flow, Times
+from fluent_rom.flow.forces import forces_in
+from fluent_rom.flow.loads import face_values
+from fluent_rom.flow.references import choose_frame, unit_force
+from fluent_rom.flow.snapshot import Snapshot
+
+UNIT = "relative L2 error as a fraction; 0.01 is 1 %"
+NEGLIGIBLE = 1e-3  # a component this small beside its vector is measured against the vector
+MOST_IN_MEAN = 64  # snapshots behind the time mean
+OUTLETS = ("pressure-outlet", "outlet-vent", "exhaust-fan", "outflow", "pressure-far-field")
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Errors as fractions, by Fluent's field names, `cd` and `cl`. NaN where there is no scale."""
+
+    errors: dict[str, float]
+    fluctuation: dict[str, float]  # the same differences, over what varies in the case
+    fluctuation_about: str  # "time mean" or "spatial mean"
+    unseen_cells: dict[str, float]  # of fitted snapshots, in the cells that the fit did not see
+    rows: pd.DataFrame  # for each time: whether the fit saw it, its errors, and the coefficients
+    scope: str  # which snapshots these are, in a sentence
+    notes: list[str]
+
+    @property
+    def unseen(self) -> bool:
+        """Whether the fit saw none of the snapshots scored."""
+        return not self.rows["fitted"].any()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The score in JSON's types, with None for NaN."""
+
+        def plain(numbers: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: None if pd.isna(value) else value for key, value in numbers.items()}
+
+        return {
+            "unit": UNIT,
+            "errors": plain(self.errors),
+            "fluctuation_errors": plain(self.fluctuation),
+            "fluctuation_about": self.fluctuation_about,
+            "unseen": self.unseen,
+            "unseen_cell_errors": plain(self.unseen_cells),
+            "scope": self.scope,
+            "times": self.rows["time"].tolist(),
+            "rows": [plain(row) for row in self.rows.to_dict("records")],
+            "notes": self.notes,
+        }
+
+
+def score(model: Flow, case: Flow, times: Times = None) -> Score:
+    """Compare a model with a case on the same mesh, over all cells, unweighted.
+
+    By default this scores the snapshots in the model's valid range that it was not fitted to,
+    or all in that range if it saw every one. Pressure counts from the outlet's level.
+    """
+    _check_geometry(model, case)
+    valid = np.array([time for time in case.times if _predicts(model, time)])
+    if times is None:
+        if len(case.times) and not len(valid):
+            raise InputError(
+                f"{model.name} can predict none of the times of {case.name}, {case.times[0]:g} to "
+                f"{case.times[-1]:g} s. Give snapshots from the model's range."
+            )
+        fitted = _was_fitted(model, case, valid)
+        times = valid if fitted.all() else valid[~fitted]
+    times = np.unique([snapshot.time for snapshot in case.snapshots(times)])
+    fitted = _was_fitted(model, case, times)
+    true, predicted = case.snapshot(times[0]), model.snapshot(times[0])
+    names = [name for name in primitive(case.dimension) if true.has([name])]
+    names = [name for name in names if predicted.has([name])]
+    if not names:
+        raise InputError(f"{case.name} shares no velocity or pressure field with {model.name}.")
+
+    mean = _time_mean(case, np.union1d(valid, times), names)
+    hidden = np.ones(len(case.geometry.centres), bool)
+    hidden[getattr(model, "arrays", {}).get("seen_cells", slice(None))] = False
+    sums = np.array([_square_sums(model, case, time, names, mean, hidden) for time in times])
+    misses, sizes, variations, hidden_misses, hidden_sizes = sums.transpose(1, 0, 2)
+
+    notes: list[str] = []
+    velocity = np.array([name != PRESSURE for name in names])
+    speeds = sizes[:, velocity].sum(axis=1)
+    for i in np.flatnonzero(velocity & (sizes.sum(axis=0) < NEGLIGIBLE**2 * speeds.sum())):
+        notes.append(f"{names[i]} is all but zero, so its error is relative to the speed.")
+        for scales in (sizes, variations, hidden_sizes):
+            scales[:, i] = scales[:, velocity].sum(axis=1)
+
+    def pooled(errors: Array, scales: Array) -> dict[str, float]:
+        return dict(zip(names, _ratio(errors.sum(0), scales.sum(0)).tolist(), strict=True))
+
+    rows = pd.DataFrame({"time": times, "fitted": fitted})
+    rows[names] = _ratio(misses, sizes)
+    force_errors = _score_forces(model, case, rows, notes)
+    partly_hidden = fitted.any() and hidden.any()
+    return Score(
+        pooled(misses, sizes) | force_errors,
+        pooled(misses, variations),
+        "spatial mean" if mean is None else "time mean",
+        pooled(hidden_misses[fitted], hidden_sizes[fitted]) if partly_hidden else {},
+        rows,
+        _describe_scope(case, times, fitted, hidden, len(case.times) - len(valid)),
+        notes,
+    )
+
+
+def _check_geometry(model: Flow, case: Flow) -> None:
+    ours, theirs = model.geometry.centres, case.geometry.centres
+    if ours.shape != theirs.shape:
+        cause = "{:,} cells in {}-D against {:,} in {}-D".format(*ours.shape, *theirs.shape)
+    elif case.conditions.moving_mesh:
+        return
+    else:
+        apart = np.abs(ours - theirs).max()
+        # Single precision moves a point by 1e-7 of its distance from the origin.
+        if apart <= 1e-5 * np.ptp(ours, axis=0).max() + 2e-7 * np.abs(ours).max():
+            return
+        cause = f"their cell centres are up to {apart:.3g} m apart"
+    raise InputError(
+        f"{model.name} and {case.name} have different meshes: {cause}. "
+        "Score a model against a case with the mesh that it was fitted on."
+    )
+
+
+def _predicts(model: Flow, time: float) -> bool:
+    try:
+        model.snapshot(time)
+    except InputError:
+        return False
+    return True
+
+
+def _was_fitted(model: Flow, case: Flow, times: Array) -> Array:
+    if case.conditions.steady or not len(times):
+        return np.ones(len(times), bool)
+    gaps = np.concatenate([np.diff(model.times), np.diff(case.times)])
+    tolerance = 0.01 * gaps.min() if len(gaps) else 1e-4 * abs(times[0])
+    below = np.searchsorted(model.times, times - tolerance)
+    return np.searchsorted(model.times, times + tolerance, side="right") > below
+
+
+def _time_mean(case: Flow, times: Array, names: Sequence[str]) -> Array | None:
+    if len(times) < 2:
+        return None
+    # A random choice cannot fall into step with the shedding, as every n-th snapshot could.
+    chosen = np.sort(np.random.default_rng(0).permutation(times)[:MOST_IN_MEAN])
+    total = np.zeros((len(names), len(case.geometry.centres)))
+    for snapshot in case.snapshots(chosen):
+        total += _levelled(snapshot, names, _outlet_level(case, snapshot))
+    return total / len(chosen)
+
+
+def _square_sums(
+    model: Flow, case: Flow, time: float, names: Sequence[str], mean: Array | None, hidden: Array
+) -> Array:
+    """For each field: of the miss, the truth, its variation, and the first two where hidden."""
+    snapshot = case.snapshot(time)
+    level = _outlet_level(case, snapshot)
+    true = _levelled(snapshot, names, level)
+    miss = _levelled(model.snapshot(time), names, level) - true
+    varying = true - (true.mean(axis=1, keepdims=True) if mean is None else mean)
+    parts = (miss, true, varying, miss[:, hidden], true[:, hidden])
+    return np.array([np.einsum("fc,fc->f", part, part) for part in parts])
+
+
+def _levelled(snapshot: Snapshot, names: Sequence[str], level: float | None) -> Array:
+    """Values as (field, cell), with the pressure counted from `level`, or else from its mean."""
+    values = np.array([snapshot.field(name) for name in names], float)
+    if names[-1] == PRESSURE:
+        values[-1] -= values[-1].mean() if level is None else level
+    return values
+
+
+def _outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
+    geometry = snapshot.geometry
+    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in OUTLETS]
+    if not outlets or not snapshot.has([PRESSURE]):
+        return None
+    pressures = np.concatenate([face_values(snapshot, PRESSURE, zone, []) for zone in outlets])
+    sizes = np.concatenate([geometry.surface(zone).sizes for zone in outlets])
+    return float(np.average(pressures, weights=sizes))
+
+
+def _score_forces(
+    model: Flow, case: Flow, rows: pd.DataFrame, notes: list[str]
+) -> dict[str, float]:
+    """The errors of C_D and C_L. Adds both flows' coefficients to `rows`."""
+    body = case.conditions.body
+    if not body:
+        return {}
+    try:
+        frame = choose_frame(case, body)
+        true, predicted = (forces_in(frame, flow, rows["time"]) for flow in (case, model))
+    except InputError as reason:
+        notes.append(f"C_D and C_L are not scored. {reason}")
+        return {}
+    exact, found = (table[["drag", "lift"]].to_numpy() for table in (true, predicted))
+    if not np.isfinite([exact, found]).all():
+        notes.append("C_D and C_L are not scored, because the wall shear is not known.")
+        return {}
+    sizes = (exact**2).sum(axis=0)
+    for i, name in enumerate(("cd", "cl")):
+        rows[f"{name}_case"] = exact[:, i] / unit_force(frame.reference)
+        rows[f"{name}_model"] = found[:, i] / unit_force(frame.reference)
+        if sizes[i] < NEGLIGIBLE**2 * sizes.sum():
+            notes.append(f"{name} is all but zero, so its error is relative to the whole force.")
+            sizes[i] = sizes.sum()
+    errors = _ratio(((found - exact) ** 2).sum(axis=0), sizes)
+    return {"cd": float(errors[0]), "cl": float(errors[1])}
+
+
+def _ratio(misses: Array, sizes: Array) -> Array:
+    return np.sqrt(misses / np.where(sizes > 0, sizes, np.nan))
+
+
+def _describe_scope(case: Flow, times: Array, fitted: Array, hidden: Array, outside: int) -> str:
+    if case.conditions.steady:
+        which = "The steady solution"
+    elif len(times) == 1:
+        which = f"The snapshot at {times[0]:g} s"
+    else:
+        which = f"{len(times)} snapshots from {times[0]:g} to {times[-1]:g} s"
+    if not fitted.any():
+        scope = f"{which}, which the fit did not see."
+    else:
+        share = "which" if fitted.all() else f"{fitted.sum()} of which"
+        cells = f" (in {(~hidden).sum():,} of {len(hidden):,} cells)" if hidden.any() else ""
+        scope = f"{which}, {share} the fit saw{cells}: this is no test on unseen snapshots."
+    return scope + (f" Outside the model's range: {outside} more." if outside else "")
