@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fluent_rom.cli.export import FieldsFile, OneZone, export
+from fluent_rom.cli.options import TimesOption
+
+
+def predict(
+    model: Annotated[Path, Parameter(help="The .rom file that fit wrote.")],
+    /,
+    *,
+    output: FieldsFile,
+    times: TimesOption = None,
+    zone: OneZone = None,
+) -> None:
+    """Write a model's fields at any times, for ParaView, PyVista or Fluent."""
+    from fluent_rom.rom.store import load_model
+
+    export(load_model(model), output, times, zone)

@@ -1,0 +1,128 @@
+"""A whole series in one VTKHDF file, in which a mesh that does not change is stored once."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import Array
+from fluent_rom.write.bundle import companion_stem
+from fluent_rom.write.parts import Part, same_cells
+
+VERSION = (2, 5)  # the first with polyhedra
+CHUNK_ROWS = 1 << 16
+
+
+def write_vtkhdf(path: Path, steps: Iterable[list[Part]]) -> None:
+    with h5py.File(path, "w") as file:
+        root = _typed_group(file, "VTKHDF", "MultiBlockDataSet")
+        assembly = root.create_group("Assembly", track_order=True)
+        blocks: dict[str, _Block] = {}
+        for parts in steps:
+            if not blocks:
+                for number, part in enumerate(parts):
+                    group = _typed_group(root, companion_stem(number, part.name))
+                    assembly[_link_name(part.name)] = h5py.SoftLink(group.name)
+                    blocks[part.name] = _Block(group)
+            if {part.name for part in parts} != blocks.keys():
+                raise InputError("The boundaries change from one time to the next. Write a .pvd.")
+            for part in parts:
+                blocks[part.name].add(part)
+        for block in blocks.values():
+            block.finish()
+
+
+class _Block:
+    """One part's arrays, joined end to end over time, and where each time starts in them."""
+
+    def __init__(self, group: h5py.Group) -> None:
+        self.group, self.fields = group, group.create_group("CellData")
+        self.last: Part | None = None
+        self.starts: dict[str, int] = {}
+        self.steps: dict[str, list[float]] = defaultdict(list)
+        self.values_stored = 0
+
+    def add(self, part: Part) -> None:
+        last, self.last = self.last, part
+        if last is None or not same_cells(last.cells, part.cells):
+            self._add_cells(part)
+            self.starts["PointOffsets"] = self._append("Points", part.points)
+        elif not np.array_equal(last.points, part.points):
+            self.starts["PointOffsets"] = self._append("Points", part.points)
+        row = {"Values": part.snapshot.time, "NumberOfParts": 1, "Fields": self.values_stored}
+        for name, value in (row | self.starts).items():
+            self.steps[name].append(value)
+        for name, values in part.arrays().items():
+            _store(self.fields, _link_name(name), values, self.values_stored)
+        self.values_stored += len(part.cells.types)
+
+    def finish(self) -> None:
+        steps = self.group.create_group("Steps")
+        steps.attrs["NSteps"] = len(self.steps["Values"])
+        starts, field_starts = self.steps.pop("Fields"), steps.create_group("CellDataOffsets")
+        steps.update(self.steps)
+        for name, values in self.fields.items():
+            values.resize(self.values_stored, axis=0)  # NaN at the times that lack the field
+            field_starts[name] = starts
+
+    def _add_cells(self, part: Part) -> None:
+        cells = part.cells
+        self.starts["PartOffsets"] = self._append("NumberOfPoints", [len(part.points)])
+        self.starts["CellOffsets"] = self._append_counted("Types", "Cells", cells.types)
+        self.starts["ConnectivityIdOffsets"] = self._append_counted(
+            "Connectivity", "ConnectivityIds", cells.corners.items
+        )
+        self._append("Offsets", cells.corners.offsets)
+        if cells.faces is not None and cells.face_offsets is not None:
+            count, stored = (
+                int(cells.face_offsets[-1]),
+                len(self.group.get("PolyhedronToFaces", ())),
+            )
+            self.starts["FaceOffsetsOffsets"] = stored
+            self.starts["PolyhedronToFaceIdOffsets"] = self._append_counted(
+                "PolyhedronToFaces", "PolyhedronToFaceIds", np.arange(count)
+            )
+            self.starts["FaceConnectivityOffsets"] = self._append_counted(
+                "FaceConnectivity", "FaceConnectivityIds", cells.faces.items
+            )
+            self._append("NumberOfFaces", [count])
+            self._append("FaceOffsets", cells.faces.offsets)
+            self._append("PolyhedronOffsets", cells.face_offsets)
+
+    def _append_counted(self, name: str, counted: str, values: Array) -> int:
+        self._append(f"NumberOf{counted}", [len(values)])
+        return self._append(name, values)
+
+    def _append(self, name: str, values: Array | list[int]) -> int:
+        start = len(self.group.get(name, ()))
+        _store(self.group, name, np.asarray(values), start)
+        return start
+
+
+def _store(group: h5py.Group, name: str, values: Array, start: int) -> None:
+    if name not in group:
+        columns = values.shape[1:]
+        group.create_dataset(
+            name,
+            (0, *columns),
+            values.dtype,
+            maxshape=(None, *columns),
+            chunks=(min(len(values), CHUNK_ROWS), *columns),
+            fillvalue=np.nan if values.dtype.kind == "f" else 0,
+        )
+    dataset = group[name]
+    dataset.resize(start + len(values), axis=0)
+    dataset[start:] = values
+
+
+def _typed_group(parent: h5py.Group, name: str, kind: str = "UnstructuredGrid") -> h5py.Group:
+    group = parent.create_group(name, track_order=True)
+    group.attrs["Version"], group.attrs["Type"] = VERSION, np.bytes_(kind)
+    return group
+
+
+def _link_name(name: str) -> str:
+    return name.replace("/", "_")  # HDF5 would take the slash for a path
