@@ -19,6 +19,8 @@ from udf_solver import (
     working_folder,  # noqa: F401
 )
 
+from fluent_rom.read.histories import read_history
+from fluent_rom.read.kinds import Kind, kind_of
 from fluent_rom.write.udf import write_udf
 from fluent_rom.write.udf_options import SpringBody
 
@@ -172,6 +174,17 @@ def test_a_restart_repeats_the_unbroken_run(same_session):
     for name, values in history().items():
         assert values == pytest.approx(unbroken[name], abs=1e-10), name
     assert Path("viv-motion.out.1.bak").read_text() == text
+
+
+def test_the_reader_takes_the_history():
+    mount()
+    tank = Tank().run(5)
+    assert kind_of(Path("viv-motion.out")) == Kind.HISTORY
+    last = read_history("viv-motion.out").iloc[-1]
+    assert (last["step"], last["time"]) == (5, 0.05)
+    assert list(last[["x-displacement", "y-displacement"]]) == pytest.approx(tank.displacement)
+    slope = (free_decay(0.04 + 1e-6) - free_decay(0.04 - 1e-6)) / 2e-6
+    assert list(last[["vx", "vy"]]) == pytest.approx([0.3 * slope, slope])
 
 
 def test_a_row_cut_short_by_a_crash_is_dropped():

@@ -25,6 +25,7 @@ from udf_solver import (
 )
 
 from fluent_rom.flow.fields import components
+from fluent_rom.read.samples import read_table
 from fluent_rom.write.udf import write_udf
 from fluent_rom.write.udf_options import Sampling
 
@@ -141,6 +142,15 @@ def test_no_named_wall_means_all_walls_and_laminar_flow_has_no_eddy_viscosity():
     cells, faces = run(launch(mesh(lattice(5), turbulent=False), Sampling(5), walls=(), nodes=2))
     assert len(faces) == 7 + 2
     assert cells["viscosity-turb"].isna().all()
+
+
+@pytest.mark.parametrize(("samples", "turbulent"), [(3, True), (2000, False)])
+def test_the_reader_takes_the_table(samples, turbulent):
+    cells, faces = run(launch(mesh(lattice(90), turbulent), Sampling(samples)), steps=2)
+    table = read_table("samples.csv")
+    assert set(table["flow-time"]) == {0.01, 0.02}
+    assert (len(table), table["x-velocity"].count()) == (len(cells) + len(faces), len(cells))
+    assert table["pressure"].to_numpy() == pytest.approx(positions(table) @ [3, 1])
 
 
 def test_a_restart_gives_the_table_of_an_unbroken_run():

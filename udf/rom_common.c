@@ -101,7 +101,7 @@ static int rom_earlier_rows(const RomTable *table, FILE *file, FILE *copy)
     return 1;
 }
 
-/* A run that goes back in time replaces the later rows. The old file is kept whole as NAME.N.bak. */
+/* A run that goes back in time replaces later rows. The old file is kept whole as NAME.N.bak. */
 static int rom_drop_later_rows(const RomTable *table)
 {
     FILE *file = fopen(table->name, "r");

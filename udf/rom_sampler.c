@@ -139,8 +139,9 @@ static void sampler_hypercube(const SamplerPlan *plan, const RomTree *tree, real
         double high = i < plan->box_axes ? plan->box[i][1] : -ends[1];
         for (int p = 0; p < count; p++) {
             int place = (int)(sampler_uniform(&seed) * (p + 1));
+            double fraction = (p + sampler_uniform(&seed)) / count;
             x[p * ND_ND + i] = x[place * ND_ND + i];
-            x[place * ND_ND + i] = (real)(low + (high - low) * (p + sampler_uniform(&seed)) / count);
+            x[place * ND_ND + i] = (real)(low + (high - low) * fraction);
         }
     }
 }
@@ -316,7 +317,7 @@ DEFINE_EXECUTE_AT_END(sampler_step)
     const char *problem = NULL;
 #if !RP_NODE
     if (!sampler_write(rows, count))
-        problem = "samples.csv cannot be written. Close it in other programs, or free some disk.";
+        problem = "samples.csv cannot be written. Close it elsewhere, or free some disk.";
 #endif
     free(rows);
     free(x);

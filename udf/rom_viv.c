@@ -127,8 +127,8 @@ static VivWall viv_measure(void)
 static RomTable viv_history = {
     "viv-motion.out",
     "\"viv-motion\"\n\"Time Step\" \"flow-time etc..\"\n"
-    "(\"Time Step\" \"flow-time\" \"x\" \"y\" \"vx\" \"vy\" \"ax\" \"ay\" \"fx\" \"fy\" "
-    "\"rest-x\" \"rest-y\" \"added-mass\")\n",
+    "(\"Time Step\" \"flow-time\" \"x-displacement\" \"y-displacement\" \"vx\" \"vy\" "
+    "\"ax\" \"ay\" \"fx\" \"fy\" \"rest-x\" \"rest-y\" \"added-mass\")\n",
     "%*d %lf", 0, 0};
 
 static int viv_release_asked;
@@ -192,8 +192,8 @@ static const char *viv_release(const VivWall *wall)
                "viv-motion.out in the working folder and read the case and data again, or "
                "execute viv_start to release the body from where it is.";
     for (int i = 0; i < 2; i++) {
-        VivAxis at_rest = {0, rom_setting(i ? "viv/kick-y" : "viv/kick-x", 0), 0, 0, wall->centre[i]};
-        viv_body.axes[i] = at_rest;
+        double kick = rom_setting(i ? "viv/kick-y" : "viv/kick-x", 0);
+        viv_body.axes[i] = (VivAxis){.v = kick, .rest = wall->centre[i]};
     }
     viv_body.released = 1;
     viv_release_asked = 0;
@@ -234,7 +234,7 @@ static const char *viv_end_step(const VivWall *wall)
     for (int i = 0; i < 2; i++)
         viv_body.axes[i].force = wall->force[i];
     if (!viv_write_row())
-        problem = "viv-motion.out cannot be written. Close it in other programs, or free some disk.";
+        problem = "viv-motion.out cannot be written. Close it elsewhere, or free some disk.";
     const char *bad_settings = viv_read_settings();
     return problem ? problem : bad_settings;
 }

@@ -58,10 +58,12 @@ class Sampling:
         check_range("from", self.start)
         if len(self.probes) > MOST_PROBES:
             raise InputError(f"--probes has over {MOST_PROBES:,} points. Use --samples for more.")
-        for probe in self.probes:
-            _check_finite("probes", probe)
-            if len(probe) not in (2, 3):
-                raise InputError("--probes needs two or three coordinates for each point.")
+        for number, probe in enumerate(self.probes, 1):
+            if len(probe) not in (2, 3) or not all(map(math.isfinite, probe)):
+                raise InputError(
+                    f"Point {number} of --probes is {tuple(probe)}. "
+                    "Give it two or three finite coordinates, or remove it."
+                )
         _check_finite("box", self.box)
         ends = zip(self.box[::2], self.box[1::2], strict=False)
         if len(self.box) not in (0, 4, 6) or any(low >= high for low, high in ends):
