@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.loads import resultants, wall_load
+from fluent_rom.flow.monitors import history_tables, nearest_rows
 from fluent_rom.flow.references import (
     UNITS,
     Direction,
@@ -36,16 +38,39 @@ def forces(
     in `cd_pressure` and `cd_viscous`; where the shear cannot be known, the total is NaN. If the
     references do not fit the flow, `cd_body` and its siblings use the real ones.
     `attrs["frame"]` holds walls, directions and references, and `attrs["notes"]` the caveats.
+    A case that has histories and no snapshot gives Fluent's recorded values.
     """
-    frame = choose_frame(
-        flow,
-        zones,
-        drag_direction=drag_direction,
-        lift_direction=lift_direction,
-        moment_centre=moment_centre,
-        moment_axis=moment_axis,
-    )
-    return forces_in(frame, flow, times)
+    directions = {
+        "drag_direction": drag_direction,
+        "lift_direction": lift_direction,
+        "moment_centre": moment_centre,
+        "moment_axis": moment_axis,
+    }
+    if len(flow.times) or not getattr(flow, "histories", None):
+        return forces_in(choose_frame(flow, zones, **directions), flow, times)
+    if any(value is not None for value in directions.values()):
+        raise InputError(f"{flow.name} has histories alone. Other directions need its data files.")
+    meshed = getattr(flow, "has_geometry", True) and flow.geometry.walls
+    return _recorded(choose_frame(flow, zones) if meshed or zones else None, flow, times)
+
+
+def _recorded(frame: Frame | None, flow: Flow, times: Times) -> pd.DataFrame:
+    notes = list(frame.notes if frame else ())
+    tables = history_tables(flow, frame, notes)
+    if not tables:
+        raise InputError(f"{flow.name} has no snapshot and no force history. Add its data files.")
+    table = tables[0]
+    if times is not None:
+        wanted = np.fromiter(times if isinstance(times, Iterable) else [times], float)
+        clock = table["time"].to_numpy() if "time" in table else np.empty(0)
+        slack = np.diff(clock).max(initial=0) / 2
+        if not len(clock) or wanted.min() < clock[0] - slack or wanted.max() > clock[-1] + slack:
+            held = f"spans {clock[0]:g} to {clock[-1]:g} s" if len(clock) else "has no flow times"
+            raise InputError(f"{table.attrs['source']} {held}. Change or leave out --times.")
+        table = table.iloc[nearest_rows(clock, wanted)].reset_index(drop=True)
+    result = _with_references(dict(table.items()), frame, notes)
+    result.attrs["source"] = tables[0].attrs["source"]
+    return result
 
 
 def forces_in(frame: Frame, flow: Flow, times: Times = None) -> pd.DataFrame:
@@ -66,6 +91,7 @@ def forces_in(frame: Frame, flow: Flow, times: Times = None) -> pd.DataFrame:
     parts |= {f"force_{axis}": force[..., i] for i, axis in enumerate("xyz"[: flow.dimension])}
     parts |= {"drag": drag, "lift": lift, "moment": turning}
     if flow.dimension == 3:
+        parts["side"] = force @ np.cross(frame.drag, frame.lift)
         parts |= {f"moment_{axis}": moment[..., i] for i, axis in enumerate("xyz")}
 
     columns = {"time": np.array(stamps)} | {name: both.sum(axis=1) for name, both in parts.items()}
@@ -125,11 +151,13 @@ def _along_wall(nodes: Array, centres: Array) -> Array:
     return np.concatenate(order)
 
 
-def _with_references(columns: dict[str, Array], frame: Frame, notes: list[str]) -> pd.DataFrame:
+def _with_references(
+    columns: dict[str, Array], frame: Frame | None, notes: list[str]
+) -> pd.DataFrame:
     """The table with its reference values as columns, so that a CSV explains itself."""
     constants = {
         f"reference_{name}{suffix}": getattr(reference, name) or np.nan
-        for suffix, reference in frame.references.items()
+        for suffix, reference in (frame.references if frame else {}).items()
         for name in UNITS
     }
     table = pd.DataFrame(columns | constants)

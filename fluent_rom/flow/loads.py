@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluent_rom.flow.conditions import Conditions
+from fluent_rom.flow.conditions import Boundary, Conditions
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.fields import PRESSURE, Array, components
 from fluent_rom.flow.flow import Flow
@@ -41,12 +41,20 @@ def extent(centres: Array, conditions: Conditions) -> Array:
     return np.full(len(centres), conditions.reference.depth)
 
 
-def face_values(snapshot: Snapshot, name: str, zone: str, notes: list[str]) -> Array:
-    """A field on a boundary; where it is not stored there, that of the cells next to it."""
-    if snapshot.has([name], zone) or snapshot.mesh is None or not snapshot.has([name]):
+def face_values(
+    snapshot: Snapshot, name: str, zone: str, conditions: Conditions, notes: list[str]
+) -> Array:
+    """A field on a boundary: as stored, or as prescribed, or that of the cells next to it."""
+    mesh = snapshot.mesh
+    if snapshot.has([name], zone) or mesh is None or not snapshot.has([name]):
         return np.asarray(snapshot.field(name, zone), float)
-    add_note(notes, f"{zone} has no {name} of its own, so that of the cells next to it is used.")
-    return np.asarray(snapshot.field(name)[snapshot.mesh.adjacent(zone)], float)
+    given = conditions.boundaries.get(zone, Boundary())
+    prescribed = dict(zip(components("velocity", 3), given.velocity or (), strict=False))
+    value = given.pressure if name == PRESSURE else prescribed.get(name)
+    if value is not None:
+        return np.full(mesh.face_zones[zone].count, value)
+    add_note(notes, f"Where {zone} has no values of its own, those of the next cells are used.")
+    return np.asarray(snapshot.field(name)[mesh.adjacent(zone)], float)
 
 
 def add_note(notes: list[str], note: str) -> None:
@@ -65,7 +73,8 @@ class WallLoad:
 
 def wall_load(snapshot: Snapshot, zone: str, conditions: Conditions, notes: list[str]) -> WallLoad:
     surface = true_surface(snapshot, zone, conditions)
-    pressure = face_values(snapshot, PRESSURE, zone, notes) - conditions.reference.pressure
+    pressure = face_values(snapshot, PRESSURE, zone, conditions, notes)
+    pressure = pressure - conditions.reference.pressure
     if snapshot.has(components("wall-shear", snapshot.geometry.dimension), zone):
         return WallLoad(surface, pressure, snapshot.vector("wall-shear", zone))
     if conditions.viscosity == 0 or conditions.viscous_model == "inviscid":

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluent_rom.flow.conditions import ForceReport, Reference
+from fluent_rom.flow.conditions import Conditions, ForceReport, Reference
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.loads import choose_walls, in_space
-from fluent_rom.flow.silhouette import body_size, cutting_planes
+from fluent_rom.flow.silhouette import BodySize, body_size, cutting_planes
 
 UNITS = {"density": "kg/m3", "velocity": "m/s", "area": "m2", "length": "m"}
 FITS_WITHIN = 0.05
@@ -33,6 +33,7 @@ class Frame:
     axis: Array
     reference: Reference
     body: Reference | None
+    usual: bool  # no direction or centre was given
     notes: tuple[str, ...]
 
     @property
@@ -95,47 +96,50 @@ def choose_frame(
     centre = (moment and moment.centre) or (0, 0) if moment_centre is None else moment_centre
 
     notes: list[str] = []
-    reference, body = conditions.reference, None
+    whole = conditions.body if set(walls) <= set(conditions.body) else walls
+    size = None
     if conditions.body or zones:
-        whole = conditions.body if set(walls) <= set(conditions.body) else walls
-        reference, body = _check_references(flow, whole, stream if inflow.any() else drag, notes)
-        if planes := cutting_planes(flow, whole):
-            notes.append(
-                f"This looks like a half model: the body ends on the symmetry plane "
-                f"{' and '.join(planes)}. Forces are those of the meshed part, so the reference "
-                "area must be that part's too."
-            )
+        stream = stream if inflow.any() else drag
+        size = body_size(flow, whole, stream, _across(stream))
+        if (
+            whole != conditions.body
+            and size.areas["frontal area"] < 1e-3 * size.areas["wetted area"]
+        ):
+            size = None  # a pipe or a channel's side
     else:
         notes.append(
             f"{flow.name} has no body in the stream, so the forces are on all of its walls. Choose "
             "walls with --zone; `fluent-rom measure` gives pressure drop and mass flow."
         )
+    reference, body = _check_references(conditions, size, notes)
+    if planes := cutting_planes(flow, whole):
+        notes.append(
+            f"This looks like a half model: the walls end on the symmetry plane {planes}. Forces "
+            "are those on the meshed part, so the reference area must be that part's too."
+        )
     if missing := [name for name in UNITS if not getattr(reference, name)]:
         options = ", ".join(f"--reference-{name}" for name in missing)
         notes.append(f"Reference values are missing, so some coefficients are too. Give {options}.")
     axis = np.eye(3)[2] if axis is None else axis
-    return Frame(
-        walls, drag, lift, _vector(centre, "moment centre"), axis, reference, body, tuple(notes)
-    )
+    usual = all(v is None for v in (drag_direction, lift_direction, moment_centre, moment_axis))
+    about = _vector(centre, "moment centre")
+    return Frame(walls, drag, lift, about, axis, reference, body, usual, tuple(notes))
 
 
 def _check_references(
-    flow: Flow, walls: Sequence[str], stream: Array, notes: list[str]
+    conditions: Conditions, size: BodySize | None, notes: list[str]
 ) -> tuple[Reference, Reference | None]:
     """The case's references with any gaps filled, and the body's if those do not fit the flow."""
-    conditions = flow.conditions
-    size = body_size(flow, walls, stream, _across(stream))
     fitting = {
-        "density": [conditions.density],
+        "density": [conditions.density or 0.0],
         "velocity": [float(np.linalg.norm(conditions.inflow or 0))],
-        "area": list(size.areas.values()),
-        "length": list(size.lengths.values()),
     }
-    real = {name: float(values[0]) for name, values in fitting.items() if values[0]}
-    origin = (
-        f"the fluid, the main inlet's mean speed, and the body's {next(iter(size.areas))} "
-        f"and {next(iter(size.lengths))}"
-    )
+    origin = "the fluid and the main inlet's mean speed"
+    if size is not None:
+        fitting["area"] = [_nominal(area) for area in size.areas.values()]
+        fitting["length"] = [_nominal(length) for length in size.lengths.values()]
+        origin += f", and the body's {next(iter(size.areas))} and {next(iter(size.lengths))}"
+    real = {name: values[0] for name, values in fitting.items() if values[0]}
     gaps = {name: value for name, value in real.items() if not getattr(conditions.reference, name)}
     reference = replace(conditions.reference, **gaps)
     if gaps:
@@ -160,6 +164,12 @@ def _check_references(
         f"and the flow {describe(body, misfits)}.{remedy}"
     )
     return reference, body if remedy else None
+
+
+def _nominal(size: float) -> float:
+    """Flat faces fall just short of a round body, so 0.9999 m was drawn as 1 m."""
+    drawn = float(f"{size:.2g}")
+    return drawn if abs(drawn - size) <= 1e-3 * size else float(size)
 
 
 def _across(drag: Array) -> Array:

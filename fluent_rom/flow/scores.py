@@ -12,13 +12,13 @@ from fluent_rom.flow.fields import PRESSURE, Array, primitive
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
 from fluent_rom.flow.loads import face_values
+from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.references import choose_frame, unit_force
 from fluent_rom.flow.snapshot import Snapshot
 
 UNIT = "relative L2 error as a fraction; 0.01 is 1 %"
 NEGLIGIBLE = 1e-3  # a component this small beside its vector is measured against the vector
 MOST_IN_MEAN = 64  # snapshots behind the time mean
-OUTLETS = ("pressure-outlet", "outlet-vent", "exhaust-fan", "outflow", "pressure-far-field")
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,12 +183,12 @@ def _levelled(snapshot: Snapshot, names: Sequence[str], level: float | None) -> 
 
 def _outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
     geometry = snapshot.geometry
-    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in OUTLETS]
+    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
     if not outlets or not snapshot.has([PRESSURE]):
         return None
-    pressures = np.concatenate([face_values(snapshot, PRESSURE, zone, []) for zone in outlets])
+    pressures = [face_values(snapshot, PRESSURE, zone, case.conditions, []) for zone in outlets]
     sizes = np.concatenate([geometry.surface(zone).sizes for zone in outlets])
-    return float(np.average(pressures, weights=sizes))
+    return float(np.average(np.concatenate(pressures), weights=sizes))
 
 
 def _score_forces(

@@ -50,11 +50,11 @@ def body_size(flow: Flow, zones: Sequence[str], drag: Array, lift: Array) -> Bod
     return BodySize(areas, lengths)
 
 
-def cutting_planes(flow: Flow, zones: Sequence[str]) -> list[str]:
-    """The symmetry zones that halve the body. Two that face each other end a slice instead."""
+def cutting_planes(flow: Flow, zones: Sequence[str]) -> str:
+    """The names of the symmetry zones that halve `zones`. Two that face each other end a slice."""
     mesh = flow.mesh
     if mesh is None or flow.conditions.axisymmetric:
-        return []
+        return ""
     planes = [name for name, kind in mesh.boundaries.items() if kind == "symmetry"]
     on_body = np.zeros(len(mesh.nodes), bool)
     for zone in zones:
@@ -65,11 +65,11 @@ def cutting_planes(flow: Flow, zones: Sequence[str]) -> list[str]:
         touching = np.logical_or.reduceat(on_body[faces.nodes], faces.offsets[:-1])
         if touching.any():
             normals[name] = np.unique(mesh.surface(name).normals[touching].round(2), axis=0)
-    return [
+    return " and ".join(
         name
         for name, own in normals.items()
         if not all((own @ np.vstack(list(normals.values())).T).min(axis=1) < -0.9)
-    ]
+    )
 
 
 def _outline(flow: Flow, zones: Sequence[str]) -> Array:

@@ -1,0 +1,52 @@
+from json import dumps
+from math import isnan
+from pathlib import Path
+
+from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption, open_source, parse_times
+from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.text import print_table
+
+
+def score(
+    model: Path,
+    case: Path,
+    /,
+    *,
+    times: TimesOption = None,
+    json: bool = False,
+    options: CaseOptions = AS_STORED,
+) -> None:
+    """The errors of a model against a case; by default on the snapshots that it did not see.
+
+    Parameters
+    ----------
+    model
+        The file that `fit` wrote.
+    case
+        A Fluent folder or file on the same mesh.
+    json
+        Print JSON, with errors as fractions and a row for each time.
+    """
+    from fluent_rom.flow.scores import score
+    from fluent_rom.rom.store import load_model
+
+    chosen = parse_times(times)
+    fitted, solved = load_model(model), open_source(case, options)
+    result = score(fitted, solved, chosen)
+    print_notes([*solved.notes, *result.notes])
+    if json:
+        print(dumps(result.to_dict(), indent=2))
+        return
+    columns = {"error": result.errors, f"about the {result.fluctuation_about}": result.fluctuation}
+    if len(result.rows) > 1:
+        columns["worst time"] = {name: result.rows[name].max() for name in result.fluctuation}
+    if result.unseen_cells:
+        columns["in unseen cells"] = result.unseen_cells
+    print(result.scope)
+    print("Relative L2 errors")
+    rows = [(n, *(_percent(c.get(n)) for c in columns.values())) for n in result.errors]
+    print_table([("", *columns), *rows])
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else "-" if isnan(fraction) else f"{100 * fraction:.3g} %"
