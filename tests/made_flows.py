@@ -48,6 +48,7 @@ def cone(base, tip):
     return [base[::-1], *([base[i - 1], base[i], tip] for i in range(len(base)))]
 
 
+THREE_PERIODS = np.arange(24) / 8
 SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]
 TRIANGLE = [(1, 0), (2, 0), (1, 1)]
 EVERY_SHAPE = [  # loops, VTK's type, volume
@@ -81,7 +82,7 @@ def waves(centres, time):
     return {"pressure": 101325 + 1e-3 * np.cos(phase)} | fields
 
 
-def wavy_cylinder(times=tuple(np.arange(24) / 8)):
+def wavy_cylinder(times=THREE_PERIODS):
     def with_shear(centres, time):
         return waves(centres, time) | {f"{axis}-wall-shear": 0 * centres[:, 0] for axis in "xy"}
 

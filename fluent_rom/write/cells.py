@@ -53,6 +53,12 @@ class Lists:
         places = origin.repeat(sizes) + step.repeat(sizes) * np.arange(offsets[-1])
         return Lists(offsets, self.items.take(places))
 
+    def following(self) -> Array:
+        """For each item the next in its list, and for the last the first."""
+        following = np.roll(self.items, -1)
+        following[self.offsets[1:] - 1] = self.items[self.offsets[:-1]]
+        return following
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -178,9 +184,7 @@ def _shape_corners(sides: _Sides, cells: Array, shape: Shape) -> tuple[Array, Ar
     Three edges leave each corner of the base. Two run along it, so the third leads above.
     """
     loops, rows = sides.loops(cells), np.arange(len(cells))
-    ends = np.roll(loops.items, -1)
-    ends[loops.offsets[1:] - 1] = loops.items[loops.offsets[:-1]]
-    starts, ends = (nodes.reshape(len(cells), -1).T.copy() for nodes in (loops.items, ends))
+    starts, ends = (n.reshape(len(cells), -1).T.copy() for n in (loops.items, loops.following()))
 
     is_base = np.diff(loops.offsets).reshape(len(cells), -1) == shape.base
     first = loops.offsets[rows * is_base.shape[1] + is_base.argmax(axis=1)]

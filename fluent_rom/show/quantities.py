@@ -1,0 +1,101 @@
+"""What can be shown of a snapshot, with its unit and its colours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluent_rom.flow.fields import DENSITY, EDDY_VISCOSITY, PRESSURE, VISCOSITY, Array, components
+from fluent_rom.flow.gradients import cell_gradient
+from fluent_rom.flow.snapshot import Snapshot
+
+SOLID, INK, MODEL, FITTED, CURSOR = "#b9bcc0", "#1c1c1c", "#d1492e", "#e3ecf5", "#2a6fb0"
+SPEED, VORTICITY, Q_CRITERION = "velocity-magnitude", "vorticity", "q-criterion"
+UNITS = {
+    "velocity": "m/s",
+    SPEED: "m/s",
+    PRESSURE: "Pa",
+    VORTICITY: "1/s",
+    "vorticity-mag": "1/s",
+    Q_CRITERION: "1/s²",
+    DENSITY: "kg/m³",
+    VISCOSITY: "Pa s",
+    EDDY_VISCOSITY: "Pa s",
+    "modified-viscosity": "m²/s",
+    "temperature": "K",
+    "enthalpy": "J/kg",
+    "turb-kinetic-energy": "m²/s²",
+    "turb-diss-rate": "m²/s³",
+    "specific-diss-rate": "1/s",
+    "cell-wall-distance": "m",
+    "intermittency": "-",
+    "momentum-thickness-re": "-",
+}
+# These peak in the thin cells at a wall, and the full range would hide the flow.
+PEAKED = (VORTICITY, "vorticity-mag", Q_CRITERION, "specific-diss-rate", "turb-diss-rate")
+
+
+@dataclass(frozen=True)
+class Colours:
+    """A colour map over a range. `extend` names the ends that some values lie beyond."""
+
+    map: str
+    low: float
+    high: float
+    extend: str = "neither"
+
+
+def shown_names(snapshot: Snapshot) -> list[str]:
+    """The stored fields and those that follow from the velocity, the usual ones first."""
+    stored, velocity = snapshot.names(), components("velocity", snapshot.geometry.dimension)
+    usual = [PRESSURE] if PRESSURE in stored else []
+    if snapshot.has(velocity):
+        usual = [SPEED, *velocity, *usual, *([VORTICITY, Q_CRITERION] if snapshot.mesh else [])]
+    return list(dict.fromkeys([*usual, *stored]))
+
+
+def cell_values(snapshot: Snapshot, name: str) -> Array:
+    """A stored or derived field. Vorticity is its z component in 2-D, and its size in 3-D."""
+    if snapshot.has([name]) or name not in shown_names(snapshot):
+        return snapshot.field(name)
+    if name == SPEED:
+        return np.linalg.norm(snapshot.vector("velocity"), axis=1)
+    velocity = components("velocity", snapshot.geometry.dimension)
+    slopes = np.stack([cell_gradient(snapshot, part) for part in velocity], axis=1)
+    if name == Q_CRITERION:
+        return -np.einsum("cij,cji->c", slopes, slopes) / 2
+    spin = slopes - slopes.transpose(0, 2, 1)
+    return spin[:, 1, 0] if len(velocity) == 2 else np.linalg.norm(spin, axis=(1, 2)) / np.sqrt(2)
+
+
+def unit(name: str) -> str:
+    """Fluent stores every field in SI, so that is said where the quantity is not known."""
+    name = name.removesuffix("-error")
+    return UNITS.get(name) or UNITS.get(name.rpartition("-")[2], "SI units")
+
+
+def label(name: str) -> str:
+    return f"{name} ({unit(name)})"
+
+
+def field_colours(name: str, values: Array, sizes: Array) -> Colours:
+    """Diverging about zero if the field takes both signs. `sizes` are those of the cells."""
+    if name in PEAKED:
+        low, high = np.quantile(values, [0.005, 0.995], weights=sizes, method="inverted_cdf")
+    else:
+        low, high = values.min(), values.max()
+    reach = max(-low, high)
+    if min(-low, high) > 0.02 * reach:
+        return _colours("RdBu_r", -reach, reach, values)
+    return _colours("viridis", 0 if 0 < low < 0.05 * high else low, high, values)
+
+
+def error_colours(errors: Array) -> Colours:
+    reach = np.quantile(np.abs(errors), 0.999)
+    return _colours("PuOr_r", -reach, reach, errors)
+
+
+def _colours(name: str, low: float, high: float, values: Array) -> Colours:
+    if high - low <= 1e-12 * abs(high):
+        low, high = low - 0.01 * (abs(low) or 1), high + 0.01 * (abs(high) or 1)
+    beyond = int(values.min() < low) + 2 * int(values.max() > high)
+    return Colours(name, float(low), float(high), ("neither", "min", "max", "both")[beyond])

@@ -1,0 +1,64 @@
+"""Drag and lift over time, ready for any kind of plot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.references import Frame, describe, unit_force
+
+# For each load the columns of a forces table that can stand for it, the best first.
+COLUMNS = {
+    load: {
+        short: symbol,
+        load: f"{load} (N)",
+        f"{short}_pressure": f"{symbol}, pressure part",
+        f"{load}_pressure": f"{load} (N), pressure part",
+    }
+    for load, short, symbol in (("drag", "cd", "$C_D$"), ("lift", "cl", "$C_L$"))
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Values and labels by "drag" and "lift". `frame` is None for histories without a case."""
+
+    frame: Frame | None
+    clock: str
+    times: Array
+    values: dict[str, Array]
+    labels: dict[str, str]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Trace":
+        """From a table of `forces`: coefficients, or newtons where no references are known."""
+        frame, values, labels = table.attrs["frame"], {}, {}
+        for load, columns in COLUMNS.items():
+            known = (name for name in columns if name in table and table[name].notna().any())
+            if name := next(known, None):
+                values[load] = table[name].to_numpy()
+                labels[load] = columns[name] if frame or name != load else f"{load}, as recorded"
+        if not values:
+            raise InputError("There is no drag or lift to plot. Add the case and its data files.")
+        clock, label = ("time", "flow time (s)") if "time" in table else ("step", "step")
+        return cls(frame, label, table[clock].to_numpy(), values, labels)
+
+    def body_factor(self, load: str) -> float | None:
+        """What turns the coefficient into that of the real body, where the two differ."""
+        if self.frame is None or self.frame.body is None or "$" not in self.labels[load]:
+            return None
+        return unit_force(self.frame.reference) / unit_force(self.frame.body)
+
+    def caption(self) -> str:
+        """The walls, and the values behind each set of coefficients."""
+        if self.frame is None:
+            return "As Fluent recorded them."
+        names = ("density", "velocity", "area")
+        caption = f"Forces on {', '.join(self.frame.zones)}."
+        if np.isfinite(unit_force(self.frame.reference)):
+            caption += f" References: {describe(self.frame.reference, names)}."
+        if self.frame.body:
+            caption += f"\nFor the real body and inflow: {describe(self.frame.body, names)}."
+        return caption.replace("kg/m3", "kg/m³").replace(" m2", " m²")
