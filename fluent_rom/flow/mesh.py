@@ -25,6 +25,13 @@ class Faces:
     owner: Array
     neighbour: Array | None = None
 
+    def turned(self, chosen: Array) -> "Faces":
+        """The faces with the node order reversed where `chosen` is true."""
+        counts, places = np.diff(self.offsets), np.arange(len(self.nodes))
+        mirrored = np.repeat(self.offsets[:-1] + self.offsets[1:] - 1, counts) - places
+        nodes = self.nodes[np.where(np.repeat(chosen, counts), mirrored, places)]
+        return Faces(self.offsets, nodes, self.owner, self.neighbour)
+
 
 @dataclass(frozen=True, eq=False)
 class FaceZone:

@@ -42,6 +42,10 @@ class Snapshot(ABC):
     def mesh(self) -> Mesh | None:
         return self.geometry if isinstance(self.geometry, Mesh) else None
 
+    def node_values(self) -> Mapping[str, Array]:
+        """The fluid's fields as the file holds them, if it holds them at nodes."""
+        return {}
+
     def has(self, names: Sequence[str], zone: str | None = None) -> bool:
         return set(names) <= set(self.names(zone))
 

@@ -197,11 +197,9 @@ class CffData(DataFile):
             self._blocks("faces", "SV_P", "SV_WALL_SHEAR"),
         )
         for place, blocks in [("cells", cells), ("faces", faces + shear)]:
-            zones = [zone for zone in case.zones.values() if zone.place == place]
-            edges = {edge for zone in zones for edge in (zone.start, zone.stop)}
             # Large zones are written in several blocks, so only a run of blocks ends at an edge.
             loose = {block.start for block in blocks} ^ {block.stop for block in blocks}
-            if not loose <= edges:
+            if any((place, edge) not in case.edges for edge in loose):
                 return False
         return not cells or any(_covers(cells, z.start, z.stop) for z in case.fluid_zones)
 

@@ -15,7 +15,9 @@ from fluent_rom.flow.mesh import CellZone, Faces, FaceZone, Mesh
 from fluent_rom.read.scheme import Variables, check_depth, damaged, entries, first, parse
 
 ZONE_HEADER = re.compile(r"\((?:39|45)\s*\((\d+)\s+([^\s()]+)\s+([^\s()]+)(?:\s+(\d+))?[^()]*\)")
-PARENT_FACES = "parent-face"  # split by hanging nodes or an interface: its children bound the cells
+# These zones repeat space that others fill: cells and faces that were split at hanging nodes, and
+# the pieces into which a non-conformal interface is cut.
+PARENT, INTERSECTED, INACTIVE = {"cells": 32, "faces": 31}, 1000, "parent-face"
 FACE_KINDS = {
     2: "interior",
     3: "wall",
@@ -29,11 +31,9 @@ FACE_KINDS = {
     14: "fan",
     20: "mass-flow-inlet",
     24: "interface",
-    31: PARENT_FACES,
     36: "outflow",
     37: "axis",
 }
-PARENT_CELLS = 32
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,17 @@ class CaseFile(ABC):
         for zone, code in ranges:
             kind = "fluid" if zone.place == "cells" else FACE_KINDS.get(code, "wall")
             name, kind = words.get(zone.id, (zone.name or f"{kind}-{zone.id}", kind))
-            if code == (PARENT_CELLS if zone.place == "cells" else 31):
-                kind = PARENT_FACES
+            if code == PARENT[zone.place] or code > INTERSECTED:
+                kind = INACTIVE
             zones.append(Zone(zone.id, zone.place, zone.start, zone.stop, name, kind))
         self.cell_count, self.face_count = (
             self._total(zones, place) for place in ("cells", "faces")
         )
-        self.zones = {zone.name: zone for zone in zones if zone.kind != PARENT_FACES}
+        self.zones = {zone.name: zone for zone in zones if zone.kind != INACTIVE}
+        self.zone_ids = {zone.id for zone in zones}
+        self.edges = {(zone.place, edge) for zone in zones for edge in (zone.start, zone.stop)}
+        if not any(zone.place == "cells" for zone in self.zones.values()):
+            raise damaged(self.path, "it has no active cells")
         if self.dimension not in (2, 3):
             raise damaged(self.path, f"its dimension is {self.dimension}")
         if self.cell_count > self.face_count:
@@ -147,9 +151,9 @@ class CaseFile(ABC):
         for what, ids, low, high in [
             ("node count", counts, least, most),
             ("node", nodes, 1, self.node_count),
-            ("cell", c0, 0, self.cell_count),
-            ("cell", c1, 0, self.cell_count),
-            ("cell", np.maximum(c0, c1), 1, self.cell_count),
+            ("cell", c0, 0, self.mesh.cell_count),
+            ("cell", c1, 0, self.mesh.cell_count),
+            ("cell", np.maximum(c0, c1), 1, self.mesh.cell_count),
         ]:
             if ids.min() < low or ids.max() > high:
                 raise damaged(self.path, f"a face of {zone.name} has an impossible {what}")
@@ -157,9 +161,7 @@ class CaseFile(ABC):
         offsets = np.r_[0, counts.cumsum(dtype=index)].astype(index)
         nodes, owner, other = (ids.astype(index) - 1 for ids in (nodes, c0, c1))
         if (turned := owner < 0).any():  # meshers may leave a boundary's cell on its far side
-            places = np.arange(len(nodes))
-            mirrored = np.repeat(offsets[:-1] + offsets[1:] - 1, counts) - places
-            nodes = nodes[np.where(np.repeat(turned, counts), mirrored, places)]
+            nodes = Faces(offsets, nodes, owner).turned(turned).nodes
             owner, other = np.where(turned, other, owner), np.where(turned, -1, other)
         if other.min() < 0 and (other.max() >= 0 or zone.kind == "interior"):
             raise damaged(self.path, f"a face of {zone.name} lacks its second cell")

@@ -1,8 +1,8 @@
 """Which case file goes with a data file."""
 
-import os
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 
@@ -43,8 +43,8 @@ class Cases:
         def rank(case: Path) -> tuple[bool, bool, int, int, int]:
             own = stem(case).lower()
             match = names.index(own) if own in names else len(names)
-            shared = len(os.path.commonprefix([case.parent.parts, path.parent.parts]))
-            likeness = len(os.path.commonprefix([own, names[0]]))
+            shared = len(set(case.parents) & set(path.parents))
+            likeness = SequenceMatcher(None, own, names[0]).find_longest_match().size
             return _is_mesh(case), case.parent != path.parent, match, -shared, -likeness
 
         return [(case, stem(case).lower() in names) for case in sorted(self.paths, key=rank)]

@@ -1,7 +1,6 @@
 """Data files sorted into runs: a time series each, or one steady solution."""
 
 import re
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,32 +15,12 @@ from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.evidence import conditions_of, fluid_of
 from fluent_rom.read.kinds import open_data_file, stem
 from fluent_rom.read.native import CaseFile, DataFile
-from fluent_rom.read.overrides import Overrides
 from fluent_rom.read.pairing import Cases, series_name
+from fluent_rom.read.run import Request, Run
 from fluent_rom.read.solution import Solution
 from fluent_rom.read.soundness import convergence_notes, last_iteration
 
 STEP_ZERO = re.compile(r"-0+(\.0+)?$")
-
-
-class Run(ABC):
-    """One of the things in a folder that can be opened as a Case."""
-
-    @property
-    @abstractmethod
-    def label(self) -> Path:
-        """Its folder and the stem that its files share."""
-
-    @property
-    @abstractmethod
-    def files(self) -> list[Path]: ...
-
-    @property
-    @abstractmethod
-    def summary(self) -> str: ...
-
-    @abstractmethod
-    def open(self, overrides: Overrides) -> Case: ...
 
 
 @dataclass(eq=False)
@@ -71,15 +50,19 @@ class SolverRun(Run):
         return list(dict.fromkeys([self.case_path, *own, *data]))
 
     @property
+    def size(self) -> int:
+        return len(self.data)
+
+    @property
     def summary(self) -> str:
         if not self.data or self.steady:
             return "steady solution" if self.data else "mesh without data"
         return f"{len(self.data)} snapshots, {self.data[0].time:g} to {self.data[-1].time:g} s"
 
-    def open(self, overrides: Overrides) -> Case:
+    def open(self, request: Request) -> Case:
         case, notes = self.case, list(self.notes)
         conditions, stale = conditions_of(case, self.data, self.steady if self.data else None)
-        data = self._placed(notes) if conditions.moving_mesh else self.data
+        data = self._placed(notes) if conditions.moving_mesh and self.data else self.data
 
         @lru_cache(maxsize=2)
         def locate(file: DataFile) -> tuple[CaseFile, Mesh]:
@@ -93,6 +76,11 @@ class SolverRun(Run):
         ]
         if data:
             notes += stale + convergence_notes(case, data[-1], self.steady)
+        if not case.config:
+            notes.append(
+                f"{case.path.name} is a mesh without settings: its zone types are the mesher's, "
+                "and its lengths are taken as metres."
+            )
         return Case(self.label.name, case.mesh, conditions, snapshots, notes=notes)
 
     def _placed(self, notes: list[str]) -> list[DataFile]:

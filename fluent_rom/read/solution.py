@@ -42,7 +42,7 @@ FIELDS = {
 }
 VELOCITY = ("SV_U", "SV_V", "SV_W")
 SHEAR = "SV_WALL_SHEAR"
-WORKING_STORAGE = ("SV_BF_V", "SV_BETA_", "SV_DPM_PARTITION", "SV_PSEUDO_DT", "SV_CENTROID")
+SCRATCH = ("SV_BF_V", "SV_BETA_", "SV_DPM_PART", "SV_PSEUDO_DT", "SV_CENTROID", "SV_DVOLUME")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _sources(stored: dict[str, int], zone: Zone, dimension: int) -> dict[str, So
     for variable, width in stored.items():
         if variable == SHEAR:
             names = components("wall-shear", min(dimension, width))
-        elif variable in FIELDS or variable.startswith(WORKING_STORAGE):
+        elif variable in FIELDS or variable.startswith(SCRATCH):
             continue
         elif "SV_" not in variable:  # exported under the field's own name
             names = [variable]
@@ -69,7 +69,8 @@ def _sources(stored: dict[str, int], zone: Zone, dimension: int) -> dict[str, So
             names = [name] if width == 1 else [f"{name}-{i}" for i in range(width)]
         else:
             continue
-        sources |= {name: Source(variable, i) for i, name in enumerate(names)}
+        for component, name in enumerate(names):
+            sources.setdefault(name, Source(variable, component))
     return sources
 
 
