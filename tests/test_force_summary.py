@@ -121,6 +121,18 @@ def test_spikes_are_flagged_and_left_out():
     assert "Spikes in forces-rfile.out, at 2.5 s, 6 s," in summary.notes[0]
 
 
+def test_a_long_run_of_cycles_may_jitter():
+    times = np.arange(3000) * STEP
+    wandering = times + 0.004 * np.sin(3.1 * times)
+    table = pd.DataFrame(
+        np.transpose([times, *coefficients(wandering)]), columns=["time", "cd", "cl"]
+    )
+    summary = summarise_forces(alone(CONDITIONS, report=table))
+    assert summary.statistics[0].cycles.count == 35
+    assert summary.statistics[0].strouhal["strouhal"] == pytest.approx(STROUHAL, rel=1e-4)
+    assert "not all alike" in summary.notes[0]
+
+
 def test_a_saved_value_counts_only_for_its_own_step():
     case = recorded(history(), reports=REPORTS)
     case.histories = {}

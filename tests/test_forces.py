@@ -84,7 +84,7 @@ def test_pressure_and_friction_add_up():
 
 def test_a_model_answers_like_a_case():
     table = forces(model_of(wake(TIMES), TIMES), times=[7.0, 7.1])
-    assert table[["cd", "cl"]].to_numpy().T == pytest.approx(np.array(coefficients([7.0, 7.1])))
+    assert pytest.approx(np.array(coefficients([7.0, 7.1]))) == table[["cd", "cl"]].to_numpy().T
 
 
 @given(st.floats(-np.pi, np.pi), st.floats(-5, 5), st.floats(-5, 5))
@@ -125,7 +125,7 @@ def test_missing_references_are_filled_aloud_or_left_empty():
     empty = forces(wake([0.3], reference=Reference(), inflow=None))
     assert np.isnan(empty["cd"][0])
     assert empty["force_x"][0] == pytest.approx(filled["force_x"][0])
-    assert "--reference-velocity" in empty.attrs["notes"][-1]
+    assert "--inlet-speed" in empty.attrs["notes"][-1]
 
 
 def test_depth_and_reference_pressure_on_open_walls():

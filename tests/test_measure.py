@@ -10,6 +10,7 @@ from wakes import SPEED, model_of, wake
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Boundary, Conditions, Reference
 from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.measure import measure
 from fluent_rom.flow.memory import ArraySnapshot
 
@@ -75,6 +76,15 @@ def test_points_are_interpolated():
     assert row["pressure@(1.1 0.0502)"] == pytest.approx(119)
     assert row["pressure@(3 0.1)"] == pytest.approx(100)
     assert row["velocity-magnitude@(1.1 0.0502)"] == pytest.approx(2 - 2 * 0.502**2, rel=1e-4)
+
+
+def test_a_cloud_gives_its_nearest_point_if_that_is_near():
+    cloud = Cloud(np.array([[0.0, 0], [1, 0]]))
+    snapshot = ArraySnapshot(cloud, 0.0, {None: {"pressure": np.array([3.0, 4.0])}})
+    case = Case("export", cloud, WATER, [snapshot])
+    assert measure(case, points=[(0.99, 0)])["pressure@(0.99 0)"][0] == 4
+    with pytest.raises(InputError, match="no values near"):
+        measure(case, points=[(0.5, 0)])
 
 
 def test_a_model_is_measured_like_a_case():

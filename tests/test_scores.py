@@ -89,6 +89,11 @@ def test_another_mesh_is_refused(case, rings, cause):
         score(model, case)
 
 
+def test_other_conditions_are_named(case):
+    result = score(model_of(case, TIMES[:20]), wake(TIMES, viscosity=1.0))
+    assert "another viscosity" in result.notes[0]
+
+
 def test_a_case_before_the_models_range_is_refused(case):
     with pytest.raises(InputError, match="can predict none"):
         score(model_of(case, TIMES[20:]), wake(TIMES[:5]))

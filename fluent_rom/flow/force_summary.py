@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.conditions import Reference
-from fluent_rom.flow.cycles import Cycles, settled_cycles
+from fluent_rom.flow.cycles import TOLERANCE, Cycles, settled_cycles
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces, forces_in
@@ -29,6 +29,7 @@ from fluent_rom.flow.references import Direction, Frame
 AGREES = 0.01  # of the whole force
 SHEDS = 0.01  # the least swing across the stream, of that along it
 SPIKES_NAMED = 5
+JITTER = 0.1  # between cycles, as when time steps are not fully converged
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,23 +180,23 @@ def _statistics(
     series = table[clocks + [name for name in loads if table[name].notna().any()]]
     series = series.dropna() if series.notna().all(axis=1).any() else series.dropna(axis=1)
     series = series.sort_values(clocks[-1]).drop_duplicates(clocks[-1], keep="last")
-    last = {name: float(value) for name, value in series.iloc[-1].items()}
     signals = _signals(series)
     if source:
         series = _without_spikes(series, signals, source, notes)
+    last = {name: float(value) for name, value in series.iloc[-1].items()}
     source = source or f"{len(table)} snapshot" + "s" * (len(table) > 1)
     iterations = flow.conditions.steady and len(flow.times)
     if "time" not in series or iterations or not signals:
         return Statistics(source, last, None, {}, {}, {})
     times = series["time"].to_numpy()
-    cycles = settled_cycles(times, series[signals].to_numpy())
+    cycles = _cycles(times, series[signals].to_numpy(), notes)
     if cycles is None:
         return Statistics(source, last, None, {}, {}, {})
     values = series.drop(columns=clocks)
     cycle = pd.DataFrame(cycles.waveform(times, values.to_numpy()), columns=values.columns)
     amplitude = (cycle.max() - cycle.min()) / 2
     # The drag alone swings at twice the frequency of shedding.
-    across = [name for name in signals if name.split("_")[0] in ("lift", "cl", "side")]
+    across = [name for name in signals if {"lift", "cl", "side"} & set(name.split("_"))]
     strouhal = {}
     if across and amplitude[across].max() > SHEDS * amplitude[signals].max():
         references = frame.references if frame else {"": flow.conditions.reference}
@@ -203,11 +204,26 @@ def _statistics(
     return Statistics(source, last, cycles, cycle.mean().to_dict(), amplitude.to_dict(), strouhal)
 
 
+def _cycles(times: Array, signals: Array, notes: list[str]) -> Cycles | None:
+    """The settled cycles, or a far longer run of them that jitter but do not drift."""
+    exact, rough = settled_cycles(times, signals), settled_cycles(times, signals, JITTER)
+    if rough is None or rough.count < JITTER / TOLERANCE * (exact.count if exact else 1):
+        return exact
+    add_note(notes, f"The cycles are not all alike: they differ by up to {JITTER:.0%}.")
+    return rough
+
+
 def _signals(series: pd.DataFrame) -> list[str]:
     """The columns in which to look for cycles, which share a unit."""
     forces = ("drag", "lift", "side")
     others = series.columns.difference(CLOCKS, sort=False)[:1]
-    choices = (forces, [f"{name}_pressure" for name in forces], ("cd", "cl"), others)
+    choices = (
+        forces,
+        [f"{name}_pressure" for name in forces],
+        ("cd", "cl"),
+        ("fluent_drag", "fluent_lift"),
+        others,
+    )
     return max(([name for name in names if name in series] for names in choices), key=len)
 
 
@@ -234,5 +250,8 @@ def _strouhal(
         if reference.length and reference.velocity
     }
     if not numbers:
-        add_note(notes, "A Strouhal number needs --reference-length and --reference-velocity.")
+        known = references[""]
+        needs = [name for name in ("length", "velocity") if not getattr(known, name)]
+        options = " and ".join(f"--reference-{name}" for name in needs)
+        add_note(notes, f"A Strouhal number needs {options}.")
     return numbers

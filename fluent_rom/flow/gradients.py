@@ -81,7 +81,7 @@ def wall_shear(snapshot: Snapshot, zone: str, conditions: Conditions) -> Array:
     """The stress on a wall in Pa as (face, axis), from the velocity in the cells next to it.
 
     Without slip, mu (grad u + grad u^T) n reduces to mu times the normal derivative of the
-    tangential velocity. An InputError says why, if the flow or the mesh does not allow this.
+    velocity. An InputError says why, if the flow or the mesh does not allow this.
     """
     mesh = snapshot.mesh
     if mesh is None:
@@ -101,7 +101,6 @@ def wall_shear(snapshot: Snapshot, zone: str, conditions: Conditions) -> Array:
     viscosity = property_of_fluid(VISCOSITY, conditions.viscosity)
     density = property_of_fluid(DENSITY, conditions.density)
     slip = snapshot.fields(velocity)[cells] - _wall_velocity(snapshot, zone, conditions)
-    slip -= surface.normals * np.einsum("fi,fi->f", slip, surface.normals)[:, None]
     heights = np.einsum("fi,fi->f", surface.centres - mesh.centres[cells], surface.normals)
     y_plus = np.sqrt(density * np.linalg.norm(slip, axis=1) * heights / viscosity)
     if np.average(y_plus > LINEAR_Y_PLUS, weights=surface.sizes) > MOST_UNRESOLVED:

@@ -21,6 +21,7 @@ from fluent_rom.flow.snapshot import Snapshot
 OUTLETS = ("pressure-outlet", "outflow", "outlet-vent", "exhaust-fan", "mass-flow-outlet")
 FAR_FIELD = "pressure-far-field"
 SPEED = "velocity-magnitude"
+NEAR = 0.05  # of a point cloud's extent
 ON_A_FACE = 0.02  # of its size: how far beyond a face a point may lie, since faces can be warped
 
 Names = str | Iterable[str] | None
@@ -107,6 +108,11 @@ def _locate(geometry: Geometry, point: Array, flow: Flow, notes: list[str]) -> i
     """The fluid cell that holds `point`, or -1 while a moving body covers it."""
     distances = np.linalg.norm(geometry.centres - point, axis=1)
     if not isinstance(geometry, Mesh):
+        if distances.min() > NEAR * np.ptp(geometry.centres, axis=0).max():
+            raise InputError(
+                f"{flow.name} has no values near {_label(point)}. The nearest are at "
+                f"{_label(geometry.centres[distances.argmin()])} m."
+            )
         note = f"There is no mesh, so {_label(point)} takes the values of the nearest point"
         add_note(notes, f"{note}, {distances.min():.2g} m away.")
         return int(distances.argmin())

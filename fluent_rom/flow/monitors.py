@@ -172,7 +172,8 @@ def history_tables(flow: Flow, frame: Frame | None, notes: list[str]) -> list[pd
         record = chosen[load]
         if record.scaled is None:
             notes.append(f"Nothing says whether {record.name!r} is a coefficient or in SI units.")
-        if frame is None or record.scaled is None:
+            columns.append((record, {f"fluent_{load}": 1.0}))
+        elif frame is None:
             columns.append((record, {COEFFICIENTS[load] if record.scaled else load: 1.0}))
         elif record.scaled:
             size = unit_of(load, frame.reference)
@@ -182,7 +183,7 @@ def history_tables(flow: Flow, frame: Frame | None, notes: list[str]) -> list[pd
     rest = [r for r in found if r not in chosen.values() and (r.kind or not chosen)]
     if rest and not any(record.kind for record in found):
         notes.append("Nothing says that these reports are forces; they are shown as recorded.")
-    tables = [joined([(record, {record.name: 1.0})]) for record in rest]
+    tables = [joined([(record, {f"fluent_{record.name}": 1.0})]) for record in rest]
     return [joined(columns), *tables] if columns else tables
 
 

@@ -5,15 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.conditions import Conditions, ForceReport, Reference
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import Array
+from fluent_rom.flow.fields import DENSITY, Array
 from fluent_rom.flow.flow import Flow
-from fluent_rom.flow.loads import choose_walls, in_space
+from fluent_rom.flow.loads import choose_walls, face_values, in_space
 from fluent_rom.flow.silhouette import BodySize, body_size, cutting_planes
 
 UNITS = {"density": "kg/m3", "velocity": "m/s", "area": "m2", "length": "m"}
-FITS_WITHIN = 0.05
+OPTIONS = {
+    "density": "--density",
+    "velocity": "--inlet-speed",
+    "area": "--reference-area",
+    "length": "--reference-length",
+}
+FITS_WITHIN = 0.01
 
 Direction = Sequence[float] | None
 
@@ -76,94 +83,108 @@ def choose_frame(
         alike = [report for report in conditions.reports if report.kind == kind]
         return max(alike, key=lambda report: set(walls) <= set(report.zones), default=None)
 
-    def direction(given: Direction, kind: str) -> Array | None:
+    def direction(given: Direction, kind: str, usual: Array) -> Array:
         if given is not None:
             return _unit(_vector(given, f"{kind} direction"), kind)
         own = report(kind)
-        return _unit(in_space(own.direction), kind) if own else None
+        return _unit(in_space(own.direction), kind) if own else usual
 
-    inflow = in_space(conditions.inflow or (0.0,))
-    stream = _unit(inflow, "inflow") if inflow.any() else np.eye(3)[0]
-    drag, axis = direction(drag_direction, "drag"), direction(moment_axis, "moment")
-    drag = stream if drag is None else drag
+    stream = _stream(conditions, direction(None, "drag", np.eye(3)[0]))
+    drag = direction(drag_direction, "drag", stream)
     # The case's lift belongs to the case's drag, and not to one that is given here.
     follows_drag = lift_direction is None and drag_direction is not None
-    lift = None if follows_drag else direction(lift_direction, "lift")
-    lift = _across(drag) if lift is None else lift
+    lift = _across(drag) if follows_drag else direction(lift_direction, "lift", _across(drag))
     if flow.dimension == 2 and (drag[2] or lift[2]):
         raise InputError(f"{flow.name} is 2-D. Give directions as X,Y.")
     moment = report("moment")
-    centre = (moment and moment.centre) or (0, 0) if moment_centre is None else moment_centre
+    usual_centre = moment.centre if moment and moment.centre else (0, 0)
+    centre = _vector(usual_centre if moment_centre is None else moment_centre, "moment centre")
+    axis = direction(moment_axis, "moment", np.eye(3)[2])
 
     notes: list[str] = []
     whole = conditions.body if set(walls) <= set(conditions.body) else walls
     size = None
     if conditions.body or zones:
-        stream = stream if inflow.any() else drag
         size = body_size(flow, whole, stream, _across(stream))
-        if (
-            whole != conditions.body
-            and size.areas["frontal area"] < 1e-3 * size.areas["wetted area"]
-        ):
-            size = None  # a pipe or a channel's side
+        edge_on = size.areas["frontal area"] < 1e-3 * size.areas["wetted area"]
+        if edge_on and whole != conditions.body:
+            size = None  # a pipe, or the side of a channel
     else:
         notes.append(
             f"{flow.name} has no body in the stream, so the forces are on all of its walls. Choose "
             "walls with --zone; `fluent-rom measure` gives pressure drop and mass flow."
         )
-    reference, body = _check_references(conditions, size, notes)
+    reference, body = _check_references(conditions.reference, _fitting_values(flow, size), notes)
     if planes := cutting_planes(flow, whole):
         notes.append(
             f"This looks like a half model: the walls end on the symmetry plane {planes}. Forces "
             "are those on the meshed part, so the reference area must be that part's too."
         )
-    if missing := [name for name in UNITS if not getattr(reference, name)]:
-        options = ", ".join(f"--reference-{name}" for name in missing)
-        notes.append(f"Reference values are missing, so some coefficients are too. Give {options}.")
-    axis = np.eye(3)[2] if axis is None else axis
     usual = all(v is None for v in (drag_direction, lift_direction, moment_centre, moment_axis))
-    about = _vector(centre, "moment centre")
-    return Frame(walls, drag, lift, about, axis, reference, body, usual, tuple(notes))
+    return Frame(walls, drag, lift, centre, axis, reference, body, usual, tuple(notes))
+
+
+def _stream(conditions: Conditions, otherwise: Array) -> Array:
+    """The direction of the inflow, less the slight tilt that a mean over faces leaves."""
+    inflow = in_space(conditions.inflow or (0.0,))
+    inflow[np.abs(inflow) < 1e-4 * np.abs(inflow).max()] = 0
+    return _unit(inflow, "inflow") if inflow.any() else otherwise
+
+
+def _fitting_values(flow: Flow, size: BodySize | None) -> dict[str, dict[str, float]]:
+    """For each reference the values that suit the flow, by their origin, the usual one first."""
+    conditions = flow.conditions
+    values = {
+        "density": {"the fluid": conditions.density or _inlet_density(flow)},
+        "velocity": {"the main inlet's mean": float(np.linalg.norm(conditions.inflow or 0))},
+    }
+    if size is not None:
+        values["area"] = {name: _nominal(area) for name, area in size.areas.items()}
+        values["length"] = {name: _nominal(length) for name, length in size.lengths.items()}
+    return {name: named for name, named in values.items() if next(iter(named.values()))}
+
+
+def _inlet_density(flow: Flow) -> float:
+    """What stands for a density that varies; 0 if it is not stored."""
+    inlets = [zone for zone, kind in flow.geometry.boundaries.items() if kind in INLETS]
+    if not (inlets and len(flow.times) and flow.snapshot().has([DENSITY])):
+        return 0.0
+    parts = [face_values(flow.snapshot(), DENSITY, zone, flow.conditions, []) for zone in inlets]
+    return float(np.median(np.concatenate(parts)))
 
 
 def _check_references(
-    conditions: Conditions, size: BodySize | None, notes: list[str]
+    stated: Reference, fitting: dict[str, dict[str, float]], notes: list[str]
 ) -> tuple[Reference, Reference | None]:
     """The case's references with any gaps filled, and the body's if those do not fit the flow."""
-    fitting = {
-        "density": [conditions.density or 0.0],
-        "velocity": [float(np.linalg.norm(conditions.inflow or 0))],
-    }
-    origin = "the fluid and the main inlet's mean speed"
-    if size is not None:
-        fitting["area"] = [_nominal(area) for area in size.areas.values()]
-        fitting["length"] = [_nominal(length) for length in size.lengths.values()]
-        origin += f", and the body's {next(iter(size.areas))} and {next(iter(size.lengths))}"
-    real = {name: values[0] for name, values in fitting.items() if values[0]}
-    gaps = {name: value for name, value in real.items() if not getattr(conditions.reference, name)}
-    reference = replace(conditions.reference, **gaps)
-    if gaps:
-        notes.append(
-            f"The files lack reference values. Those from {origin} stand in: "
-            f"{describe(reference, gaps)}."
+    real = {name: next(iter(values.values())) for name, values in fitting.items()}
+
+    def explained(names: Iterable[str]) -> str:
+        return ", ".join(
+            f"{name} {real[name]:.6g} {UNITS[name]} ({next(iter(fitting[name]))})" for name in names
         )
+
+    gaps = {name: value for name, value in real.items() if not getattr(stated, name)}
+    reference = replace(stated, **gaps)
+    if gaps:
+        notes.append(f"The files lack reference values, and these stand in: {explained(gaps)}.")
+    if missing := [OPTIONS[name] for name in UNITS if not getattr(reference, name)]:
+        notes.append(f"Coefficients need values that the files lack. Give {', '.join(missing)}.")
     misfits = [
         name
-        for name in real
-        if not any(
-            value and abs(getattr(reference, name) / value - 1) <= FITS_WITHIN
-            for value in fitting[name]
-        )
+        for name, values in fitting.items()
+        if all(abs(getattr(reference, name) - v) > FITS_WITHIN * v for v in values.values())
     ]
     if not misfits:
         return reference, None
-    body = replace(reference, **{name: real.get(name) for name in UNITS})
-    remedy = f" The coefficients marked 'body' use {origin}." if len(real) == len(UNITS) else ""
+    complete = len(real) == len(UNITS)
     notes.append(
         f"The reference values do not fit this flow: the case has {describe(reference, misfits)}, "
-        f"and the flow {describe(body, misfits)}.{remedy}"
+        f"and the flow {explained(misfits)}."
+        + " The coefficients marked 'body' use the flow's."
+        * complete
     )
-    return reference, body if remedy else None
+    return reference, replace(reference, **real) if complete else None
 
 
 def _nominal(size: float) -> float:

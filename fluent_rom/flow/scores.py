@@ -66,6 +66,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     """
     _check_geometry(model, case)
     valid = np.array([time for time in case.times if _predicts(model, time)])
+    left_out = 0
     if times is None:
         if len(case.times) and not len(valid):
             raise InputError(
@@ -73,7 +74,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
                 f"{case.times[-1]:g} s. Give snapshots from the model's range."
             )
         fitted = _was_fitted(model, case, valid)
-        times = valid if fitted.all() else valid[~fitted]
+        times, left_out = valid if fitted.all() else valid[~fitted], len(case.times) - len(valid)
     times = np.unique([snapshot.time for snapshot in case.snapshots(times)])
     fitted = _was_fitted(model, case, times)
     true, predicted = case.snapshot(times[0]), model.snapshot(times[0])
@@ -88,7 +89,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     sums = np.array([_square_sums(model, case, time, names, mean, hidden) for time in times])
     misses, sizes, variations, hidden_misses, hidden_sizes = sums.transpose(1, 0, 2)
 
-    notes: list[str] = []
+    notes = _differing_conditions(model, case)
     velocity = np.array([name != PRESSURE for name in names])
     speeds = sizes[:, velocity].sum(axis=1)
     for i in np.flatnonzero(velocity & (sizes.sum(axis=0) < NEGLIGIBLE**2 * speeds.sum())):
@@ -109,7 +110,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
         "spatial mean" if mean is None else "time mean",
         pooled(hidden_misses[fitted], hidden_sizes[fitted]) if partly_hidden else {},
         rows,
-        _describe_scope(case, times, fitted, hidden, len(case.times) - len(valid)),
+        _describe_scope(case, times, fitted, hidden, left_out),
         notes,
     )
 
@@ -130,6 +131,17 @@ def _check_geometry(model: Flow, case: Flow) -> None:
         f"{model.name} and {case.name} have different meshes: {cause}. "
         "Score a model against a case with the mesh that it was fitted on."
     )
+
+
+def _differing_conditions(model: Flow, case: Flow) -> list[str]:
+    differing = []
+    for name in ("density", "viscosity", "inflow"):
+        ours, theirs = getattr(model.conditions, name), getattr(case.conditions, name)
+        if ours and theirs and np.abs(np.subtract(ours, theirs)).max() > 0.01 * np.abs(ours).max():
+            differing.append(name)
+    if not differing:
+        return []
+    return [f"{case.name} has another {' and '.join(differing)} than the model was fitted for."]
 
 
 def _predicts(model: Flow, time: float) -> bool:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.loads import extent, in_space
+from fluent_rom.flow.mesh import Mesh
 
 SLENDER = 3  # chord over thickness
 SCAN_LINES = 256
@@ -23,6 +25,7 @@ class BodySize:
 
 def body_size(flow: Flow, zones: Sequence[str], drag: Array, lift: Array) -> BodySize:
     """Bluff bodies are measured across the flow, and wings along their chord."""
+    zones = [*zones, *_jets(flow, zones)]
     surfaces = [flow.geometry.surface(zone) for zone in zones]
     wetted = float(sum(s.sizes @ extent(s.centres, flow.conditions) for s in surfaces))
     points = _outline(flow, zones)
@@ -55,21 +58,34 @@ def cutting_planes(flow: Flow, zones: Sequence[str]) -> str:
     mesh = flow.mesh
     if mesh is None or flow.conditions.axisymmetric:
         return ""
-    planes = [name for name, kind in mesh.boundaries.items() if kind == "symmetry"]
-    on_body = np.zeros(len(mesh.nodes), bool)
-    for zone in zones:
-        on_body[mesh.faces(zone).nodes] = True
-    normals = {}
-    for name in planes:
-        faces = mesh.faces(name)
-        touching = np.logical_or.reduceat(on_body[faces.nodes], faces.offsets[:-1])
-        if touching.any():
-            normals[name] = np.unique(mesh.surface(name).normals[touching].round(2), axis=0)
+    normals = {
+        name: np.unique(mesh.surface(name).normals[touching].round(2), axis=0)
+        for name, touching in _touching(mesh, zones, ["symmetry"]).items()
+    }
     return " and ".join(
         name
         for name, own in normals.items()
         if not all((own @ np.vstack(list(normals.values())).T).min(axis=1) < -0.9)
     )
+
+
+def _jets(flow: Flow, zones: Sequence[str]) -> list[str]:
+    """The small inlets that are set into the body, and so are part of its outline."""
+    if flow.mesh is None:
+        return []
+    surface = flow.mesh.surface
+    wetted = sum(surface(zone).sizes.sum() for zone in zones)
+    return [z for z in _touching(flow.mesh, zones, INLETS) if surface(z).sizes.sum() < wetted / 4]
+
+
+def _touching(mesh: Mesh, zones: Sequence[str], kinds: Sequence[str]) -> dict[str, Array]:
+    """The boundaries of these kinds that meet `zones`, each with a mask of the faces that do."""
+    shared = np.zeros(len(mesh.nodes), bool)
+    for zone in zones:
+        shared[mesh.faces(zone).nodes] = True
+    faces = {name: mesh.faces(name) for name, kind in mesh.boundaries.items() if kind in kinds}
+    masks = {n: np.logical_or.reduceat(shared[f.nodes], f.offsets[:-1]) for n, f in faces.items()}
+    return {name: mask for name, mask in masks.items() if mask.any()}
 
 
 def _outline(flow: Flow, zones: Sequence[str]) -> Array:

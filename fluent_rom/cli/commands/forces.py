@@ -102,6 +102,8 @@ def forces(
 def _print_summary(flow: "Flow", summary: "ForceSummary") -> None:
     if summary.frame:
         _print_frame(flow, summary.frame)
+    else:
+        print(f"{flow.name} has no mesh or data, so these are Fluent's recorded values.")
     if len(flow.times):
         row = summary.table.iloc[-1]
         print("\nSteady solution" if flow.conditions.steady else f"\nAt {row['time']:.9g} s")
@@ -124,9 +126,13 @@ def _print_summary(flow: "Flow", summary: "ForceSummary") -> None:
             ]
             rows.append((each.record.name + at, each.fluent[last], each.own[last], *gaps, where))
         print_table(rows, digits=10)
-    if not (flow.conditions.steady and len(flow.times)):
-        for statistics in summary.statistics:
-            _print_statistics(statistics, summary)
+    if flow.conditions.steady and len(flow.times):
+        return
+    for statistics in summary.statistics:
+        # The snapshots' last values stand above, and only their lack of cycles is left to tell.
+        told = "drag_pressure" in statistics.last and not statistics.cycles
+        if not told or len(summary.statistics) == 1:
+            _print_statistics(statistics, values=not told)
 
 
 def _print_frame(flow: "Flow", frame: "Frame") -> None:
@@ -152,20 +158,19 @@ def _print_frame(flow: "Flow", frame: "Frame") -> None:
         print(f"References, body: {describe(frame.body)}")
 
 
-def _print_statistics(statistics: "Statistics", summary: "ForceSummary") -> None:
+def _print_statistics(statistics: "Statistics", values: bool) -> None:
     cycles, last = statistics.cycles, statistics.last
-    # Without a case, only a name such as "cd" tells the unit.
-    labels = LABELS if summary.frame else {name: LABELS[name] for name in ("cd", "cl", "cm")}
+    totals = {name: label for name, label in LABELS.items() if name in last}
+    parts = {f"{n}_pressure": f"{label}, pressure part" for n, label in LABELS.items()}
+    recorded = {n: n.removeprefix("fluent_") for n in last if n not in ("step", "time")}
     if "drag_pressure" in last:
-        pressure_parts = {f"{n}_pressure": f"{label}, pressure part" for n, label in labels.items()}
-        shown = labels if "drag" in last else pressure_parts
-        shown = {name: label for name, label in shown.items() if name in last}
+        shown = totals or {name: label for name, label in parts.items() if name in last}
     else:
-        shown = {name: labels.get(name, name) for name in last if name not in ("step", "time")}
+        shown = totals | {name: label for name, label in recorded.items() if name not in totals}
     if cycles is None:
-        end = f"{last['time']:.9g} s" if "time" in last else f"step {last['step']:.0f}"
         print(f"\nNo settled cycles in {statistics.source}, and so no Strouhal number.")
-        if "drag_pressure" not in last:  # or else they stand above
+        if values:
+            end = f"{last['time']:.9g} s" if "time" in last else f"step {last['step']:.0f}"
             print(f"Last values, at {end}")
             print_table([(label, last[name]) for name, label in shown.items()])
         return
