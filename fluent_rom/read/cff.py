@@ -92,7 +92,7 @@ def _rows(path: Path, name: str, rows: slice) -> Array:
         return file[name][rows]
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=16)
 def _single_chunk(path: Path, name: str, version: tuple[int, int]) -> Array | None:
     """Fluent packs all zones into one chunk, which would be unpacked again for each of them."""
     with opened(path) as file:

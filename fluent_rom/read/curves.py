@@ -54,7 +54,7 @@ def read_profiles(path: str | Path) -> dict[str, pd.DataFrame]:
         columns = {name: _numbers(body, path) for name, body in PROFILE_COLUMN.findall(block)}
         sizes = {len(values) for values in columns.values()}
         promised = {int(header[3])} if header[2].lower() != "mesh" else set(list(sizes)[:1])
-        if not sizes or sizes != promised or block.count(")") < block.count("("):
+        if not sizes or sizes != promised or block.count(")") <= block.count("("):
             raise damaged(path, f"the profile {header[1]} lacks some of its values")
         profiles[header[1]] = pd.DataFrame(columns)
     return profiles

@@ -42,7 +42,7 @@ def read_export(path: Path) -> Export:
     if PROFILE_HEADER.match(read_text(path, HEAD).lstrip()):
         frame = pd.concat(read_profiles(path).values(), ignore_index=True)
     else:
-        frame = read_frame(path)
+        frame = read_frame(path, growing=True)
     if frame.attrs.get("cut_short"):
         raise damaged(path, "it ends inside a row")
     table = named_in_si(frame, path)
@@ -200,7 +200,7 @@ class ExportRun(Run):
             areas = components("face-area", export.points.shape[1])
             is_wall = export is not main or "x-wall-shear" in main.fields
             if is_wall and set(areas) <= export.fields.keys():
-                name = label.name.removeprefix(self.label.name).strip("-_. ") or label.name
+                name = _addition(self.label.name, label.name) or label.name
                 vectors = np.column_stack([export.fields[area] for area in areas])
                 surfaces[name] = Surface(export.points, vectors)
                 fields = {key: v for key, v in export.fields.items() if key not in areas}
@@ -268,12 +268,25 @@ def export_runs(paths: Sequence[Path], cases: Cases, by_step: bool) -> list[Expo
             for run in runs
             if run.label.parent == wall.label.parent and run.main.files.keys() & wall.files.keys()
         ]
-        named = [run for run in mates if wall.label.name.startswith(run.label.name)]
+        named = [run for run in mates if _addition(run.label.name, wall.label.name)]
         if named or (len(mates) == 1 and (len(walls) == 1 or "" not in wall.files)):
             max(named or mates, key=lambda run: len(run.label.name)).walls.append(wall)
         else:
             alone.append(ExportRun(cases, wall))
     return sorted(runs + alone, key=lambda run: run.label)
+
+
+def _addition(name: str, longer: str) -> str:
+    """The words that `longer` has put into `name`, such as a wall's in flow-wing-5 and flow-5."""
+    for cut in range(len(name), -1, -1):
+        added = longer[cut : cut + len(longer) - len(name)]
+        if (
+            len(longer) > len(name) + 1
+            and longer == name[:cut] + added + name[cut:]
+            and added != added.strip("-_. ")
+        ):
+            return added.strip("-_. ")
+    return ""
 
 
 def _is_largest(series: Series, paths: Sequence[Path]) -> bool:

@@ -29,10 +29,7 @@ def read_history(path: str | Path, steady: bool | None = None) -> pd.DataFrame:
     and `attrs["iterations"]` tells whether the steps are iterations.
     """
     path = Path(path)
-    frame = read_frame(path, headless=True)
-    if frame.attrs["cut_short"]:  # Fluent is still writing it
-        frame = frame.iloc[:-1]
-    frame = frame.select_dtypes("number")
+    frame = read_frame(path, headless=True, growing=True).select_dtypes("number")
     frame = frame[frame.iloc[:, :1].notna().any(axis=1)]
     if frame.empty:
         raise InputError(f"{path} has no rows of numbers. Let the run write some.")

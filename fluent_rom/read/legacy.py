@@ -212,7 +212,5 @@ def _variables_text(path: Path) -> str:
         if start and (stop := kind.NEXT_SECTION.search(data, start.end())):
             return data[start.start() : stop.start()].decode(errors="replace")
         if len(data) < size or not start:
-            if start:
-                raise damaged(path, "it ends before its fields")
-            return ""
+            raise damaged(path, "it lacks the solver's variables or the fields after them")
         size *= 8

@@ -224,21 +224,20 @@ def _iterates(earlier: SolverRun, later: SolverRun) -> bool:
 
 def _continues(run: SolverRun, part: SolverRun) -> bool:
     """Whether `part`, which starts no earlier than `run`, belongs to the same time series."""
-    if run.steady or part.steady:
+    if run.steady or part.steady or run.case.zones != part.case.zones:
         return False
-    one, other = run.case, part.case
-    if one.zones != other.zones:
-        return False
+    last, first = run.data[-1], part.data[0]
     at = {file.time: file for file in run.data}
-    if shared := [file for file in part.data if file.time in at]:
-        cells = one.fluid_zones[0]
-        return np.array_equal(shared[0].read("SV_P", cells), at[shared[0].time].read("SV_P", cells))  # type: ignore[arg-type]
-    if run.case_path == part.case_path and run.data[-1].case_name == part.data[0].case_name:
-        if series_name(run.data[-1].path) == series_name(part.data[0].path):
-            return part.data[0].time > run.data[-1].time or _same_fluid(run, part)
-        return _same_fluid(run, part)
-    same_place = one.config.get("sg-dynmesh?") or np.array_equal(one.mesh.nodes, other.mesh.nodes)
-    return bool(part.data[0].time > run.data[-1].time and same_place and _same_fluid(run, part))
+    if copy := next((file for file in part.data if file.time in at), None):
+        cells = run.case.fluid_zones[0]
+        pairs = ((copy.read(v, cells), at[copy.time].read(v, cells)) for v in ("SV_P", "SV_U"))
+        return all(a is None or b is None or np.array_equal(a, b) for a, b in pairs)
+    if run.case_path == part.case_path and last.case_name == first.case_name:
+        renamed = series_name(last.path) != series_name(first.path)
+        return (first.time > last.time and not renamed) or _same_fluid(run, part)
+    moves = run.case.config.get("sg-dynmesh?")
+    same_place = moves or np.array_equal(run.case.mesh.nodes, part.case.mesh.nodes)
+    return bool(first.time > last.time and same_place and _same_fluid(run, part))
 
 
 def _join(run: SolverRun, part: SolverRun) -> None:

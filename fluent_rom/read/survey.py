@@ -96,7 +96,9 @@ def describe(flow: Flow) -> dict[str, Any]:
     found["dimension"], found["zones"] = geometry.dimension, dict(geometry.boundaries)
     if mesh:
         found["cells"] = sum(zone.stop - zone.start for zone in mesh.cell_zones.values())
-        found["nodes"], found["zones"] = len(mesh.nodes), mesh.zones
+        found["nodes"] = len(mesh.nodes)
+        # Fluent counts the far side of a periodic pair as part of that zone.
+        found["zones"] = {name: kind for name, kind in mesh.zones.items() if kind != "shadow"}
     else:
         found["nodes" if last and last.node_values() else "cells"] = len(geometry.centres)
     if last:

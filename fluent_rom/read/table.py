@@ -75,10 +75,10 @@ def _separator(lines: list[str]) -> str:
         return sum(_is_number(cell) and not re.search(r"\d +(?!\d{3}\b)", cell) for cell in cells)
 
     for separator in ";\t|":
-        if sum(separator in line for line in lines) > len(lines) / 2 and numbers(separator):
+        if sum(separator in line for line in lines) >= len(lines) / 2 and numbers(separator):
             return separator
     decimal_commas = sum(bool(re.search(r"\d\s+[-+]?\d+,\d|,\d\S*\s+[-+]?\d", x)) for x in lines)
-    loose_commas = any(re.search(r",\s|\s,|,-|\.\d+,", line) for line in lines[len(lines) // 2 :])
+    loose_commas = any(re.search(r",\s|\s,|,-|\.\d+,", line) for line in lines)
     if decimal_commas > len(lines) / 2 and not loose_commas and numbers(BLANKS) >= numbers(",") / 2:
         return BLANKS
     return "," if numbers(",") and (loose_commas or numbers(",") >= numbers(BLANKS)) else BLANKS
@@ -89,8 +89,12 @@ def layout_of(text: str) -> Layout | None:
     lines = text[:HEAD].split("\n")[: -1 if len(text) > HEAD else None]
     used = [i for i, line in enumerate(lines) if re.search(r"\d", line) and line[0] not in "#%"]
     sample = [lines[i] for i in used[-LINES_SAMPLED:]]
-    separator = _separator(sample)
-    rows = [row for line in sample if any(map(_is_number, row := _cells(line, separator)))]
+    separator = _separator(sample[len(sample) // 2 :])
+    rows = [
+        row
+        for line in sample[len(sample) // 3 :]
+        if any(map(_is_number, row := _cells(line, separator)))
+    ]
     if not rows:
         return None
     width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
@@ -140,11 +144,12 @@ def _header(above: list[str], separator: str, least: int, width: int) -> list[st
     return []
 
 
-def read_frame(path: str | Path, *, headless: bool = False) -> pd.DataFrame:
+def read_frame(path: str | Path, *, headless: bool = False, growing: bool = False) -> pd.DataFrame:
     """A table under its own column names, which may repeat. Empty cells are NaN.
 
     Columns of numbers are floats, and others text. With `headless`, a table without a header has
-    the columns 0, 1, ... `attrs["cut_short"]` tells that the file ends inside its last row.
+    the columns 0, 1, ... With `growing`, a last row that is cut short is left out, and
+    `attrs["cut_short"]` says so.
     """
     path = Path(path)
     text = read_text(path)
@@ -159,9 +164,10 @@ def read_frame(path: str | Path, *, headless: bool = False) -> pd.DataFrame:
     repeats = [re.escape(line) for line in layout.preamble if line.strip() and line in body]
     if repeats or "#" in body:
         body = re.sub(rf"^(?:{'|'.join([*repeats, '#(?!N/A).*'])})$", "", body, flags=re.M)
-    frame = _parse(body, layout, path)
+    cut_short = growing and _ends_inside_a_row(body, layout)
+    frame = _parse(body[: body.rindex("\n") + 1] if cut_short else body, layout, path)
     frame.columns = layout.names or range(layout.width)
-    frame.attrs["cut_short"] = _ends_inside_a_row(body, layout)
+    frame.attrs["cut_short"] = cut_short
     return frame
 
 
@@ -238,8 +244,9 @@ def _ends_inside_a_row(body: str, layout: Layout) -> bool:
     lines = body[-HEAD:].rsplit("\n", 2)
     if len(lines) < 2 or not lines[-1].strip():
         return False
-    before, last = (_trimmed(_cells(line, layout.separator)) for line in lines[-2:])
+    before, last = (_cells(line, layout.separator) for line in lines[-2:])
     fixed = re.compile(r"[-+]?\d[.,]\d{5,}[eE][-+]\d\d+")
-    if not (before and last) or len(last) < len(before):
-        return bool(last)
-    return all(map(fixed.fullmatch, before[1:])) and not fixed.fullmatch(last[-1])
+    if len(last) < len(_trimmed(before)) or re.search(r"\d[eE][-+]?$", lines[-1]):
+        return True
+    was_fixed = len(before) > 1 and all(map(fixed.fullmatch, before[1:]))
+    return was_fixed and not fixed.fullmatch(last[-1])
