@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import pyvista as pv
@@ -13,7 +14,7 @@ from test_read_formats import SAMPLE
 
 from fluent_rom import InputError, open_case
 
-STEADY = Setup(switches=())
+STEADY = Setup(switches=("rp-lam?",))
 MESH = STEADY.mesh
 
 
@@ -118,6 +119,24 @@ def test_moving_mesh_gives_each_snapshot_its_nodes(tmp_path):
     assert case.times.tolist() == [1, 2]
     assert case.snapshot(2).mesh.centres == pytest.approx(MESH.centres + 2)
     assert case.snapshot(2).mesh.faces("inlet") is case.mesh.faces("inlet")
+
+
+def test_moving_mesh_without_its_positions_is_listed_but_not_used(tmp_path, cli):
+    series(tmp_path, setup=Setup(switches=("rp-unsteady?", "sg-dynmesh?")))
+    with pytest.raises(InputError, match="Autosave the case"):
+        open_case(tmp_path)
+    assert "3 snapshots" in cli("inspect", tmp_path)[1]
+    assert len(open_case(tmp_path, case_file=tmp_path / "run-1.cas.h5").times) == 3
+
+
+def test_unconverged_solution_is_named(tmp_path):
+    write_case(tmp_path / "run.cas.h5", STEADY)
+    with h5py.File(write_data(tmp_path / "run.dat.h5", 0), "r+") as file:
+        history = file.create_group("results/residuals/phase-1/continuity")
+        history.update(iterations=[1, 40], data=[[8.0, 8, 0, 0], [0.4, 8, 0, 0]])
+    case = open_case(tmp_path)
+    assert case.notes == ["run.dat.h5 is not converged: its scaled residuals are continuity 0.05."]
+    assert case.snapshot().step == 40
 
 
 def test_overrides(tmp_path, cli):
@@ -233,6 +252,49 @@ def test_vtk_series(tmp_path):
     (tmp_path / "part2.vtu").write_text("<VTKFile")
     with pytest.raises(InputError, match="damaged"):
         open_case(tmp_path)
+
+
+def test_cgns_with_a_boundary_patch(tmp_path):
+    def node(parent, name, label, data=None):
+        group = parent.create_group(name, track_order=True)
+        data = np.frombuffer(data.encode(), "i1") if isinstance(data, str) else data
+        kind = (
+            "MT" if data is None else {"b": "C1", "i": "I4", "f": "R4", "d": "R8"}[data.dtype.char]
+        )
+        for key, value, size in [("name", name, 33), ("label", label, 33), ("type", kind, 3)]:
+            group.attrs[key] = np.array(value, f"S{size}")
+        group.attrs["flags"] = np.int32([1])
+        if data is not None:
+            group[" data"] = data
+        return group
+
+    cube = pv.ImageData(dimensions=(2, 2, 2)).points.astype(float) * 2
+    with h5py.File(tmp_path / "flow.cgns", "w", track_order=True) as file:
+        file.attrs.update(name=np.array("HDF5 MotherNode", "S33"), type=np.array("MT", "S3"))
+        file.attrs["label"] = np.array("Root Node of HDF5 File", "S33")
+        file[" format"] = np.frombuffer(b"IEEE_LITTLE_32\0", "i1")
+        node(file, "CGNSLibraryVersion", "CGNSLibraryVersion_t", np.float32([3.3]))
+        base = node(file, "Base", "CGNSBase_t", np.int32([3, 3]))
+        zone = node(base, "fluid", "Zone_t", np.int32([[8], [1], [0]]))
+        node(zone, "ZoneType", "ZoneType_t", "Unstructured")
+        grid = node(zone, "GridCoordinates", "GridCoordinates_t")
+        solution = node(zone, "Solution", "FlowSolution_t")
+        for axis, column in zip("XYZ", cube.T, strict=True):
+            node(grid, f"Coordinate{axis}", "DataArray_t", column.copy())
+            node(solution, f"Velocity{axis}", "DataArray_t", 3 * column)
+        node(solution, "Pressure", "DataArray_t", cube[:, 2] + 5)
+        elements = [("cells", 17, [1, 2, 4, 3, 5, 6, 8, 7]), ("floor", 7, [1, 3, 4, 2])]
+        for number, (name, shape, corners) in enumerate(elements, 1):
+            section = node(zone, name, "Elements_t", np.int32([shape, 0]))
+            node(section, "ElementRange", "IndexRange_t", np.int32([number, number]))
+            node(section, "ElementConnectivity", "DataArray_t", np.int32(corners))
+        patch = node(node(zone, "ZoneBC", "ZoneBC_t"), "wall", "BC_t", "BCWall")
+        node(patch, "GridLocation", "GridLocation_t", "FaceCenter")
+        node(patch, "PointRange", "IndexRange_t", np.int32([[2], [2]]))
+    case = open_case(tmp_path)
+    assert case.mesh.volumes == pytest.approx([8])
+    assert case.array()[0, 0] == pytest.approx([3, 3, 3, 6])
+    assert case.snapshot().field("pressure", "wall") == pytest.approx([5])
 
 
 def test_inspect_imports_neither_torch_nor_vtk():

@@ -68,6 +68,7 @@ def test_units_and_empty_cells(saved, text):
         ("a,b\n1,2\n", "needs the columns x and y"),
         ("1,2,3\n", "no header"),
         ("x,y,u\n", "no rows"),
+        ("x,y,u\n#DIV/0!,2,3\n1,2,3\n1,2,3\n", "line 2: '#DIV/0!'"),
     ],
 )
 def test_bad_tables_name_their_cause(saved, text, cause):
@@ -107,6 +108,11 @@ def test_restarts(saved, passes, wanted):
     history = read_history(saved(text + "9 1.2"))  # and a row that is being written
     assert history.to_numpy().tolist() == [[step, step / 2, value] for step, value in wanted]
     assert bool(history.attrs["note"]) == (len(passes) > 1)
+
+
+def test_steps_with_thousands_separators(saved):
+    history = read_history(saved('Time Step,drag\n"20,241",0.5\n"20,242",0.25\n'))
+    assert history["step"].tolist() == [20241, 20242]
 
 
 def test_history_without_a_header(saved):

@@ -62,7 +62,7 @@ def _blocks(file: h5py.File, name: str) -> list[Block]:
     blocks = []
     for item in file.get(name, {}).values():
         start, stop = _number(item, "minId") - 1, _number(item, "maxId")
-        shape = getattr(item, "shape", (stop - start,))
+        shape: tuple[int, ...] = getattr(item, "shape", (stop - start,))
         if shape[0] != stop - start:
             raise damaged(Path(file.filename), f"{item.name} does not hold the ids that it claims")
         blocks.append(Block(item.name, start, stop, shape[1] if len(shape) > 1 else 1))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isclose
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fluent_rom.read.solution import SHEAR, VELOCITY
 from fluent_rom.read.stated import inlet_velocity, slips, stated_conditions, uniform
 
 CELLS_SAMPLED = 64
+UNTOUCHED = 1.225, 1, 1  # Fluent's default reference density, velocity and area
 SAME = 1e-5  # relative; single precision passes
 
 
@@ -50,8 +52,8 @@ def fluid_of(case: CaseFile, data: DataFile) -> Array:
 
 def _constant(case: CaseFile, data: DataFile, variable: str) -> float | None:
     """The value of a property, where a few cells of each fluid zone agree on it."""
-    parts = [data.read(variable, zone, CELLS_SAMPLED) for zone in case.fluid_zones]
-    if not parts or any(part is None for part in parts):
+    read = (data.read(variable, zone, CELLS_SAMPLED) for zone in case.fluid_zones)
+    if not (parts := [part for part in read if part is not None]):
         return None
     value = uniform(np.concatenate(parts))
     return value[0] if value and value[0] > 0 else None
@@ -59,8 +61,9 @@ def _constant(case: CaseFile, data: DataFile, variable: str) -> float | None:
 
 def _velocity(case: CaseFile, data: DataFile | None, zone: str) -> Array | None:
     if data is not None:
-        parts = [data.read(variable, case.zones[zone]) for variable in VELOCITY[: case.dimension]]
-        if all(part is not None and np.isfinite(part).all() for part in parts):
+        read = (data.read(variable, case.zones[zone]) for variable in VELOCITY[: case.dimension])
+        parts = [part for part in read if part is not None and np.isfinite(part).all()]
+        if len(parts) == case.dimension:
             return np.hstack(parts)
     return inlet_velocity(case, zone) if case.zones[zone].kind == "velocity-inlet" else None
 
@@ -83,7 +86,7 @@ def _corrected(
     stated: Conditions, case: CaseFile, data: Sequence[DataFile], steady: bool
 ) -> Conditions:
     last, physics = data[-1], set(stated.other_physics)
-    properties = {}
+    properties: dict[str, Any] = {}
     for name, variable, varies in [
         ("density", "SV_DENSITY", "compressible"),
         ("viscosity", "SV_MU_LAM", "variable viscosity"),
@@ -164,7 +167,7 @@ def _without_stale(found: Conditions, case: CaseFile, data: DataFile) -> tuple[C
     elif "SV_MU_T" in stored and found.viscous_model in ("laminar", "inviscid"):
         found = replace(found, viscous_model="turbulent")
     known = found.reference.density, found.reference.velocity, found.reference.area
-    if None in known or not np.allclose(known, (1.225, 1, 1)):  # type: ignore[arg-type]
+    if not np.allclose([value or 0 for value in known], UNTOUCHED):
         return found, "Its reference values may be stale too: check them."
     return replace(found, reference=Reference()), (
         "Its reference values were never set: to get Fluent's coefficients give "

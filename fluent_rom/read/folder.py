@@ -94,6 +94,7 @@ class Folder:
         longest = max((run.size for run in solved), default=0)
         meshes = [] if files[Kind.DATA] else files[Kind.CASE] or files[Kind.MESH]
         grids = self._other_runs(Kind.GRID, files[Kind.GRID])
+        vtk = [run for run in grids if run.files[0].suffix.lower().startswith((".v", ".p"))]
         tables = files[Kind.TABLE] + files[Kind.PROFILE]
         if self.problems and not solved and not exports:
             raise self.problems[0]
@@ -101,9 +102,9 @@ class Folder:
             solved + [run for run in exports if run.size > longest],
             [run for run in exports if run.size <= longest],
             # Fluent's own exports come before a bare case, and this program's outputs after it.
-            [run for run in grids if not run.files[0].suffix.lower().startswith((".v", ".p"))],
+            [run for run in grids if run not in vtk],
             [SolverRun(self.cases, path) for path in meshes],
-            [run for run in grids if run.files[0].suffix.lower().startswith((".v", ".p"))],
+            vtk,
             self._other_runs(Kind.TABLE, tables),
         ]
 
@@ -167,23 +168,21 @@ class Folder:
         menu = self.menu(runs) or "none"
         raise InputError(f"{self.path} has no run {self.overrides.run!r}. Its runs are: {menu}.")
 
-    def open(self, run: Run | None) -> Case:
+    def open(self, run: Run | None, listing: bool = False) -> Case:
         """The Case of a run; without one, of the folder's histories alone."""
         histories = self._histories(run)
         if run is None:
             if not (histories or self.files[Kind.XY_PLOT] or self.files[Kind.TRANSCRIPT]):
-                raise (
-                    self.problems[0]
-                    if self.problems
-                    else InputError(
-                        f"{self.path} holds no Fluent case, data, export or report file. "
-                        "Give the folder that Fluent wrote to."
-                    )
+                if self.problems:
+                    raise self.problems[0]
+                raise InputError(
+                    f"{self.path} holds no Fluent case, data, export or report file. "
+                    "Give the folder that Fluent wrote to."
                 )
             transient = any("time" in t or not t.attrs["iterations"] for t in histories.values())
             case = Case(self.path.resolve().name, None, Conditions(steady=not transient), [])
         else:
-            case = run.open(Request(self.overrides, histories))
+            case = run.open(Request(self.overrides, histories, listing))
         geometry = case.geometry if case.has_geometry else None
         case.conditions = self.overrides.applied(case.conditions, geometry)
         case.histories = histories

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ import numpy as np
 
 from fluent_rom.flow.body import INLETS, find_body
 from fluent_rom.flow.case import Case
-from fluent_rom.flow.conditions import Boundary, Conditions
+from fluent_rom.flow.conditions import Boundary, Conditions, Vector
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.cells import mesh_of
 from fluent_rom.read.numbered import Series, clock, find_series
-from fluent_rom.read.placing import Imported, Loaded, Values, averaging
+from fluent_rom.read.placing import Imported, Loaded, Values, averaging, face_means
 from fluent_rom.read.run import Request, Run
 from fluent_rom.read.scheme import damaged
 from fluent_rom.read.stated import uniform
@@ -126,6 +126,9 @@ def _load(path: Path, index: int | None, known: dict[str, Any]) -> Loaded:
         }
         known.update(shape=shape, mesh=mesh_of(grid, dimension, named, path.name))
     mesh = known["mesh"]
+    for name in mesh.boundaries:
+        if main.at_nodes and not (name in values and values[name].fields):
+            values[name] = replace(main, weights=face_means(mesh.faces(name), len(mesh.nodes)))
     return mesh, {None: main} | {name: v for name, v in values.items() if name in mesh.boundaries}
 
 
@@ -183,9 +186,10 @@ class GridRun(Run):
         return Case(self.label.name, geometry, conditions, snapshots, notes=notes, sources=sources)
 
 
-def _boundaries(snapshot: Imported) -> tuple[tuple[float, ...] | None, dict[str, Boundary]]:
+def _boundaries(snapshot: Imported) -> tuple[Vector | None, dict[str, Boundary]]:
     """The mean velocity of the largest inlet, and what is uniform on each boundary."""
-    geometry, boundaries, inflows = snapshot.geometry, {}, [(0.0, None)]
+    geometry, boundaries = snapshot.geometry, {}
+    inflows: list[tuple[float, Vector | None]] = [(0.0, None)]
     for zone, kind in geometry.boundaries.items():
         boundaries[zone] = Boundary()
         if kind in (*INLETS, "wall") and snapshot.has(

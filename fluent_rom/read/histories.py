@@ -30,6 +30,7 @@ def read_history(path: str | Path, steady: bool | None = None) -> pd.DataFrame:
     """
     path = Path(path)
     frame = read_frame(path, headless=True, growing=True).select_dtypes("number")
+    frame = frame.dropna(axis=1, how="all")
     frame = frame[frame.iloc[:, :1].notna().any(axis=1)]
     if frame.empty:
         raise InputError(f"{path} has no rows of numbers. Let the run write some.")
@@ -37,6 +38,8 @@ def read_history(path: str | Path, steady: bool | None = None) -> pd.DataFrame:
     clocks = [name for name in ("step", "time") if name in table]
     if not clocks:
         raise InputError(f"{path} has no column of steps or flow times. Name one `flow-time`.")
+    if "step" in table and (table["step"] % 1 > 0).any():
+        raise InputError(f"{path} has steps that are not whole. Save them without separators.")
     # A restart may set the step or the time back and leave the other running.
     key = min((table[name].to_numpy() for name in clocks), key=lambda k: (np.diff(k) <= 0).sum())
     reports = table.drop(columns=clocks)

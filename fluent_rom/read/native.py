@@ -159,7 +159,9 @@ class CaseFile(ABC):
                 raise damaged(self.path, f"a face of {zone.name} has an impossible {what}")
         index = np.int32 if max(len(nodes), self.node_count, self.cell_count) < 2**31 else np.int64
         offsets = np.r_[0, counts.cumsum(dtype=index)].astype(index)
-        nodes, owner, other = (ids.astype(index) - 1 for ids in (nodes, c0, c1))
+        nodes, owner, other = (
+            np.subtract(ids, 1, dtype=index, casting="unsafe") for ids in (nodes, c0, c1)
+        )
         if (turned := owner < 0).any():  # meshers may leave a boundary's cell on its far side
             nodes = Faces(offsets, nodes, owner).turned(turned).nodes
             owner, other = np.where(turned, other, owner), np.where(turned, -1, other)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from fluent_rom.flow.conditions import Conditions, Reference
 from fluent_rom.flow.errors import InputError, unknown
@@ -40,7 +41,9 @@ class Overrides:
 
     def applied(self, conditions: Conditions, geometry: Geometry | None) -> Conditions:
         given = {name: value for name, value in vars(self).items() if value is not None}
-        changes = {n: given[n] for n in ("density", "viscosity", "time_step") if n in given}
+        changes: dict[str, Any] = {
+            n: given[n] for n in ("density", "viscosity", "time_step") if n in given
+        }
         keys = {f"reference_{field.name}": field.name for field in fields(Reference)}
         reference = {name: given[key] for key, name in keys.items() if key in given}
         changes["reference"] = replace(conditions.reference, **reference)

@@ -16,6 +16,7 @@ from fluent_rom.read.overrides import Overrides
 class Request:
     overrides: Overrides
     histories: Mapping[str, pd.DataFrame]
+    listing: bool = False  # nothing will be computed from the geometry
 
 
 class NoClockError(InputError):

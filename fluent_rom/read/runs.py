@@ -33,6 +33,7 @@ class SolverRun(Run):
     steady: bool = True
     initial: DataFile | None = None
     notes: list[str] = field(default_factory=list)
+    earlier_cases: list[Path] = field(default_factory=list)
 
     @property
     def case(self) -> CaseFile:
@@ -47,7 +48,7 @@ class SolverRun(Run):
     def files(self) -> list[Path]:
         data = [file.path for file in self.data]
         own = [case for path in data if (case := self.cases.written_with(path))]
-        return list(dict.fromkeys([self.case_path, *own, *data]))
+        return list(dict.fromkeys([self.case_path, *self.earlier_cases, *own, *data]))
 
     @property
     def size(self) -> int:
@@ -62,7 +63,11 @@ class SolverRun(Run):
     def open(self, request: Request) -> Case:
         case, notes = self.case, list(self.notes)
         conditions, stale = conditions_of(case, self.data, self.steady if self.data else None)
-        data = self._placed(notes) if conditions.moving_mesh and self.data else self.data
+        data = (
+            self._placed(notes, request.listing)
+            if conditions.moving_mesh and self.data
+            else self.data
+        )
 
         @lru_cache(maxsize=2)
         def locate(file: DataFile) -> tuple[CaseFile, Mesh]:
@@ -83,15 +88,22 @@ class SolverRun(Run):
             )
         return Case(self.label.name, case.mesh, conditions, snapshots, notes=notes)
 
-    def _placed(self, notes: list[str]) -> list[DataFile]:
+    def _placed(self, notes: list[str], listing: bool) -> list[DataFile]:
         """The snapshots of a moving mesh whose node positions are known."""
         saved = self.case.variables.number("flow-time")
         placed = [f for f in self.data if self.cases.written_with(f.path) or f.time == saved]
         if not placed:
-            raise InputError(
-                f"The mesh of {self.case_path} moves, and no data file has the case that was "
-                "written with it. Autosave the case each time too."
+            unplaced = (
+                f"The mesh of {self.case_path.name} moves, and no data file has the case that was "
+                "written with it"
             )
+            if not (listing or self.cases.chosen):
+                raise InputError(
+                    f"{unplaced}. Autosave the case each time too or, if its nodes have not "
+                    "moved, name it with --case-file."
+                )
+            notes.append(f"{unplaced}, so the nodes may not be where the data had them.")
+            return self.data
         if len(placed) < len(self.data):
             notes.append(
                 f"The mesh moves, so {len(self.data) - len(placed)} data files that have no case "
@@ -247,13 +259,16 @@ def _join(run: SolverRun, part: SolverRun) -> None:
     run.data = _distinct(run.data + part.data)
     if part.case_path == run.case_path:
         run.notes = list(dict.fromkeys(run.notes + part.notes))
+    elif not part.notes:  # the later case has the newer reports and reference values
+        run.earlier_cases.append(run.case_path)
+        run.case_path = part.case_path
 
 
 def _place_initial(part: SolverRun, initial: DataFile, runs: list[SolverRun]) -> None:
     """Step 0 is no sample of the flow. It stands as a snapshot only where there is nothing else."""
     folder = initial.path.parent
     for run in runs:
-        if run.case_path == part.case_path or any(f.path.parent == folder for f in run.data):
+        if any(file == part.case_path or file.parent == folder for file in run.files):
             if not run.steady and run.case.zones == part.case.zones:
                 run.initial = initial
                 run.notes.append(f"{initial.path.name} is the initial field, and is left out.")

@@ -17,6 +17,8 @@ def named_in_si(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         name, factor = to_si(header, path)
         if header == "T" and {"t", "time", TIME} & set(frame.columns):
             name = "temperature"
+        if name in columns and column.isna().all():
+            continue
         if column.dtype.kind != "f":
             if name in (TIME, *components("coordinate", 3), *primitive(3)):
                 example = column.dropna().iloc[0]

@@ -49,7 +49,10 @@ def stated_conditions(case: CaseFile) -> Conditions:
         operating_pressure=number("operating-pressure"),
         boundaries={zone: _boundary(case, zone, model) for zone in case.mesh.boundaries},
         reference=Reference(
-            *(number(f"reference-{name}") for name in ("density", "velocity", "area", "length")),
+            density=number("reference-density"),
+            velocity=number("reference-velocity"),
+            area=number("reference-area"),
+            length=number("reference-length"),
             depth=number("reference-depth") or 1.0,
             pressure=number("reference-pressure") or 0.0,
         ),

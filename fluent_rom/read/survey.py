@@ -21,11 +21,11 @@ def survey(path: Path, overrides: Overrides) -> dict[str, Any]:
     folder = Folder(path, overrides)
     run = next(iter(folder.likely_runs()), None)
     try:
-        case = folder.open(run)
+        case = folder.open(run, listing=True)
         found = describe(case)
     except NoClockError:  # any time step puts the snapshots in order
         folder.overrides = replace(overrides, time_step=1.0)
-        case = folder.open(run)
+        case = folder.open(run, listing=True)
         case.conditions = replace(case.conditions, time_step=None)
         found = describe(case) | {"times": []}
     if isinstance(run, SolverRun):

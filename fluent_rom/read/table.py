@@ -21,6 +21,7 @@ NUMBER = re.compile(
     r"[-+\u2212]?(\d[\d.,' \xa0\u202f]*+|[.,]\d+)([eEdD][-+\u2212]?\d+)?|[-+]?(nan|inf)", re.I
 )
 WORDS = re.compile(r'"([^"]*)"|([^\s\[]+(?:\s*\[[^\]]*\]|\s\([^)]*\))?|\S+)')
+COMMENT = r"^(?:#(?!N/A|[A-Z/0]+[!?])|%)+"  # but not a spreadsheet's #DIV/0!
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--"]
 # CFD-Post lists a surface's connectivity below its values.
 CONNECTIVITY = re.compile(r"^\[(?:Faces|Lines|Elements)\][^\[]*", re.M | re.I)
@@ -46,7 +47,7 @@ def read_text(path: Path, size: int = -1) -> str:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip(" ").lstrip("#%").lstrip(" ")
+    line = re.sub(COMMENT, "", line.strip(" "), count=1).lstrip(" ")
     if line.startswith("(") and (closed := line.rstrip(separator + BLANKS)).endswith(")"):
         line = closed[1:-1]
     if separator == BLANKS:
@@ -87,7 +88,9 @@ def _separator(lines: list[str]) -> str:
 def layout_of(text: str) -> Layout | None:
     """How the start of a text is laid out, or None if it has no rows of numbers."""
     lines = text[:HEAD].split("\n")[: -1 if len(text) > HEAD else None]
-    used = [i for i, line in enumerate(lines) if re.search(r"\d", line) and line[0] not in "#%"]
+    used = [
+        i for i, line in enumerate(lines) if re.search(r"\d", line) and not re.match(COMMENT, line)
+    ]
     sample = [lines[i] for i in used[-LINES_SAMPLED:]]
     separator = _separator(sample[len(sample) // 2 :])
     rows = [
@@ -163,7 +166,7 @@ def read_frame(path: str | Path, *, headless: bool = False, growing: bool = Fals
     body = text[sum(len(line) + 1 for line in layout.preamble) :]
     repeats = [re.escape(line) for line in layout.preamble if line.strip() and line in body]
     if repeats or "#" in body:
-        body = re.sub(rf"^(?:{'|'.join([*repeats, '#(?!N/A).*'])})$", "", body, flags=re.M)
+        body = re.sub(rf"^(?:{'|'.join([*repeats, COMMENT + '.*'])})$", "", body, flags=re.M)
     cut_short = growing and _ends_inside_a_row(body, layout)
     frame = _parse(body[: body.rindex("\n") + 1] if cut_short else body, layout, path)
     frame.columns = layout.names or range(layout.width)
@@ -174,6 +177,7 @@ def read_frame(path: str | Path, *, headless: bool = False, growing: bool = Fals
 def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
     blanks = layout.separator == BLANKS
     commas = layout.separator != "," and "," in body
+    quoted_commas = '"' in body and re.search(r'"[-+]?\d+,\d', body)
     words = {i: str for i, numeric in enumerate(layout.numeric) if not numeric}
     try:
         frame = pd.read_csv(
@@ -181,7 +185,7 @@ def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
             sep=r"\s+" if blanks else layout.separator,
             names=range(max(layout.width, len(layout.numeric)) + 1),
             index_col=False,
-            dtype=str if commas and "." in body else words,
+            dtype=str if (commas or quoted_commas) and "." in body else words,
             decimal="," if commas else ".",
             skipinitialspace=True,
             skip_blank_lines=False,

@@ -21,6 +21,8 @@ PRESSURES = {
 TIME = "flow-time"
 ALIASES = {
     **dict.fromkeys(["t", "time"], TIME),
+    **{f"{item}-number": f"{item}number" for item in ("cell", "node")},
+    **{f"{way}-velocity": f"{way}-velocity" for way in ("axial", "radial", "swirl")},
     **dict.fromkeys(["p", "static-pressure"], "pressure"),
     **{
         spelling.format(axis, letter): f"{axis}-{field}"
@@ -78,8 +80,8 @@ def split_header(header: str) -> tuple[str, str]:
     if name == "T" and unit.strip() in ("K", "C", "°C"):
         return "temperature", unit.strip()
     spelled = _spelled(name)
-    # A name with blanks is not one of Fluent's, so it keeps its spelling.
-    return ALIASES.get(spelled, name if " " in name else spelled), unit.strip()
+    # CFD-Post's names, which have blanks and a unit, keep their spelling.
+    return ALIASES.get(spelled, name if " " in name and unit else spelled), unit.strip()
 
 
 def to_si(header: str, path: Path) -> tuple[str, float]:
