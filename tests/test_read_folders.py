@@ -283,14 +283,11 @@ def test_cgns_with_a_boundary_patch(tmp_path):
             node(grid, f"Coordinate{axis}", "DataArray_t", column.copy())
             node(solution, f"Velocity{axis}", "DataArray_t", 3 * column)
         node(solution, "Pressure", "DataArray_t", cube[:, 2] + 5)
-        elements = [("cells", 17, [1, 2, 4, 3, 5, 6, 8, 7]), ("floor", 7, [1, 3, 4, 2])]
+        elements = [("cells", 17, [1, 2, 4, 3, 5, 6, 8, 7]), ("wall", 7, [1, 3, 4, 2])]
         for number, (name, shape, corners) in enumerate(elements, 1):
             section = node(zone, name, "Elements_t", np.int32([shape, 0]))
             node(section, "ElementRange", "IndexRange_t", np.int32([number, number]))
             node(section, "ElementConnectivity", "DataArray_t", np.int32(corners))
-        patch = node(node(zone, "ZoneBC", "ZoneBC_t"), "wall", "BC_t", "BCWall")
-        node(patch, "GridLocation", "GridLocation_t", "FaceCenter")
-        node(patch, "PointRange", "IndexRange_t", np.int32([[2], [2]]))
     case = open_case(tmp_path)
     assert case.mesh.volumes == pytest.approx([8])
     assert case.array()[0, 0] == pytest.approx([3, 3, 3, 6])

@@ -199,6 +199,8 @@ class CffData(DataFile):
         for place, blocks in [("cells", cells), ("faces", faces + shear)]:
             # Large zones are written in several blocks, so only a run of blocks ends at an edge.
             loose = {block.start for block in blocks} ^ {block.stop for block in blocks}
+            if place == "faces" and case.has_interfaces:
+                loose = {edge for edge in loose if edge <= case.face_count}
             if any((place, edge) not in case.edges for edge in loose):
                 return False
         return not cells or any(_covers(cells, z.start, z.stop) for z in case.fluid_zones)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.cells import mesh_of
 from fluent_rom.read.numbered import Series, clock, find_series
-from fluent_rom.read.placing import Imported, Loaded, Values, averaging, face_means
+from fluent_rom.read.placing import Imported, Loaded, Values, averaging
 from fluent_rom.read.run import Request, Run
 from fluent_rom.read.scheme import damaged
 from fluent_rom.read.stated import uniform
@@ -37,6 +37,7 @@ def _reader(path: Path) -> Any:
     reader = pyvista.get_reader(path, force_ext=".case" if suffix == ".encas" else suffix)
     if suffix == ".cgns":
         reader.load_boundary_patch = True
+        reader.reader.SetLoadSurfacePatch(True)  # boundaries that belong to no family
     return reader
 
 
@@ -126,9 +127,6 @@ def _load(path: Path, index: int | None, known: dict[str, Any]) -> Loaded:
         }
         known.update(shape=shape, mesh=mesh_of(grid, dimension, named, path.name))
     mesh = known["mesh"]
-    for name in mesh.boundaries:
-        if main.at_nodes and not (name in values and values[name].fields):
-            values[name] = replace(main, weights=face_means(mesh.faces(name), len(mesh.nodes)))
     return mesh, {None: main} | {name: v for name, v in values.items() if name in mesh.boundaries}
 
 

@@ -41,9 +41,10 @@ class LegacyCase(CaseFile):
         self.path, self.dimension = path, 0
         variables, settings = "", []
         tables: dict[int, list[Section]] = {kind.NODES: [], kind.CELLS: [], kind.FACES: []}
-        declared = {}
+        declared, last_index = {}, None
         with content(path) as data:
             for section in sections(data, path):
+                last_index = section.index
                 if section.index == kind.DIMENSION:
                     self.dimension = 3 if "3" in text(data, section) else 2
                 elif section.index == kind.VARIABLES:
@@ -79,7 +80,8 @@ class LegacyCase(CaseFile):
             if declared.get(index, count) != count:
                 raise damaged(path, f"section {index} claims {declared[index]} items, not {count}")
         for zone in self.zones.values():
-            if self.config and zone.id not in self._settings and zone.kind != "shadow":
+            unnamed = zone.id not in self._settings and zone.kind != "shadow"
+            if unnamed and self.config and (last_index in kind.ZONES or not settings):
                 raise damaged(path, f"it ends before the settings of zone {zone.id}")
 
     @property
@@ -172,13 +174,19 @@ class LegacyData(DataFile):
 
     def fits(self, case: CaseFile) -> bool:
         counts, fields, _ = self._index
-        if counts and counts[:3] != [case.cell_count, case.face_count, case.node_count]:
+        active = sum(zone.count for zone in case.zones.values() if zone.place == "cells")
+        if counts and counts[0] not in (case.cell_count, active):
             return False
         sizes = {zone.id: zone.count for zone in case.zones.values()}
-        return fields.keys() <= case.zone_ids and all(
-            sizes.get(zone) in (None, section.header[6] - section.header[5] + 1)
+        held = {
+            (zone, _count(section))
             for zone, named in fields.items()
-            for section in named.values()
+            for name, section in named.items()
+            if name in ("SV_P", "SV_U", "SV_FLUX") and _count(section) > 0
+        }
+        return all(
+            sizes[zone] == count if zone in sizes else zone in case.zone_ids or case.has_interfaces
+            for zone, count in held
         )
 
     def stored(self, zone: Zone) -> dict[str, int]:
@@ -191,6 +199,8 @@ class LegacyData(DataFile):
         if section is None or not section.header[2]:
             return None
         width, count = section.header[2], zone.count
+        if _count(section) != count:
+            raise damaged(self.path, f"{variable} does not fill the zone {zone.name}")
         if most is not None and section.real:
             count = min(most, count)
         return reals(self.path, section, count * width).reshape(count, width)[:most]
@@ -201,6 +211,10 @@ class LegacyData(DataFile):
             for name, section in self._index[2].items()
             if section.header[2] == 1
         }
+
+
+def _count(field: Section) -> int:
+    return field.header[6] - field.header[5] + 1
 
 
 def _variables_text(path: Path) -> str:

@@ -122,6 +122,11 @@ class CaseFile(ABC):
         return {name: first(value) for name, value in pairs.items()}
 
     @property
+    def has_interfaces(self) -> bool:
+        """Fluent cuts these into further face zones, which a data file may hold too."""
+        return any(zone.kind == "interface" for zone in self.zones.values())
+
+    @property
     def fluid_zones(self) -> list[Zone]:
         return [self.zones[z.name] for z in self.mesh.cell_zones.values() if z.kind == "fluid"]
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from fluent_rom.flow.errors import unknown
 from fluent_rom.flow.fields import DENSITY, VISCOSITY, Array
 from fluent_rom.flow.geometry import Geometry
-from fluent_rom.flow.mesh import Faces, Mesh
+from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.read.solution import check_finite
 from fluent_rom.read.stated import uniform
@@ -83,12 +83,6 @@ def averaging(targets: Array, sources: Array, shape: tuple[int, int]) -> csr_arr
     counts = np.diff(weights.indptr)
     weights.data = 1 / np.repeat(counts, counts)
     return weights
-
-
-def face_means(faces: Faces, node_count: int) -> csr_array:
-    """From all nodes of a mesh to the faces of one zone."""
-    face = np.repeat(np.arange(len(faces.owner)), np.diff(faces.offsets))
-    return averaging(face, faces.nodes, (len(faces.owner), node_count))
 
 
 def weights_by_position(mesh: Mesh, points: Array, at_nodes: bool) -> Weights:
