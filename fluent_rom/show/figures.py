@@ -9,15 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import primitive
+from fluent_rom.flow.fields import Array, primitive
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.flow.forces import forces
 from fluent_rom.flow.scores import score
 from fluent_rom.show.plots import add_colour_bar, draw_panel, draw_traces
 from fluent_rom.show.quantities import CURSOR
 from fluent_rom.show.subject import Subject
-from fluent_rom.show.traces import Trace
+from fluent_rom.show.traces import Trace, Zones
 
 DPI = 120
 STILLS = (".png", ".pdf", ".svg", ".jpg")
@@ -37,7 +36,7 @@ def comparison(model: Flow, case: Flow, time: float | None = None) -> Figure:
     traces = subject.traces(span[0], span[-1])
     history = bool(traces) and len(span) > 1
 
-    width, height = panel_size(subject, 4.0, 3.2)
+    width, height = panel_size(np.ptp(subject.window, axis=0), 4.0, 3.2)
     heights = [len(names) * (height + 0.35) + 0.5, *[TRACE_HEIGHT] * history]
     figure = blank_figure(max(3 * width + 3.6, 11), sum(heights) + 0.9)
     top, *below = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
@@ -60,11 +59,9 @@ def comparison(model: Flow, case: Flow, time: float | None = None) -> Figure:
     return figure
 
 
-def force_history(
-    flow: Flow, times: Times = None, *, zones: str | Iterable[str] | None = None
-) -> Figure:
+def force_history(flow: Flow, times: Times = None, *, zones: Zones = None) -> Figure:
     """Drag and lift coefficients over time, with the reference values behind them."""
-    trace = Trace.of(forces(flow, times, zones))
+    trace = Trace.along(flow, times, zones)
     traces, count = {flow.name: trace}, len(trace.values)
     figure = blank_figure(10, count * TRACE_HEIGHT + 0.6)
     axes = figure.subplots(count, 1, sharex=True, squeeze=False)[:, 0]
@@ -91,9 +88,8 @@ def blank_figure(width: float, height: float) -> Figure:
     return Figure(size, DPI, layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.08))
 
 
-def panel_size(subject: Subject, width: float, height: float) -> tuple[float, float]:
-    """The largest size within these inches that keeps the window's shape, or leaves a bar room."""
-    size = np.ptp(subject.window, axis=0)
+def panel_size(size: Array, width: float, height: float) -> tuple[float, float]:
+    """The largest size within these inches that keeps the shape, but with room for a bar."""
     size = np.maximum(size * (np.array([width, height]) / size).min(), 1.3)
     return size[0], size[1]
 

@@ -28,7 +28,7 @@ class Plane:
         return [axis for axis in range(3) if axis != self.axis]
 
     def __str__(self) -> str:
-        return f"{'xyz'[self.axis]} = {self.position:.6g} m"
+        return f"{'xyz'[self.axis]} = {round(self.position, 12) + 0:.7g} m"
 
 
 def bounds(geometry: Geometry) -> Array:
@@ -43,7 +43,9 @@ def choose_plane(flow: Flow, text: str | None = None) -> Plane:
             raise InputError(f"{flow.name} is 2-D and has nothing to slice. Leave out --slice.")
         return Plane()
     whole, body = bounds(flow.geometry), _body(flow)
-    middle = (whole if body is None else body).mean(axis=0)
+    middle = _middle(whole if body is None else body)
+    if text is None and (mirror := _mirror(flow, whole, body)):
+        return mirror
     if text is None:
         axis = _slice_axis(flow, whole, body)
         return Plane(axis, float(middle[axis]))
@@ -70,6 +72,30 @@ def wake_window(flow: Flow, plane: Plane, *, whole: bool = False) -> Array:
     wake = body + stream * (scales * WAKE).max()
     window = _box([body, wake]) + np.array([[-1], [1]]) * (scales * MARGIN).max()
     return np.clip(window, *domain) if scales.any() else domain
+
+
+def _middle(box: Array) -> Array:
+    """The centre, with no more digits than the size of the box warrants."""
+    step = 10 ** np.floor(np.log10(np.ptp(box, axis=0).max() or 1) - 2)
+    rounded = step * np.round(box.mean(axis=0) / step)
+    return np.where(np.ptp(box, axis=0) > 10 * step, rounded, box.mean(axis=0))
+
+
+def _mirror(flow: Flow, whole: Array, body: Array | None) -> Plane | None:
+    """The symmetry plane of a half model, which is the middle of the real thing."""
+    slack, found = 1e-6 * np.ptp(whole, axis=0).max(), []
+    for zone, kind in flow.geometry.boundaries.items():
+        if kind == "symmetry":
+            box = _box([_points(flow.geometry, zone)])
+            axis = int(np.ptp(box, axis=0).argmin())
+            touches = body is None or np.abs(body[:, axis] - box[0, axis]).min() <= slack
+            if np.ptp(box[:, axis]) <= slack and touches:
+                found.append(Plane(axis, float(box[0, axis])))
+    # Two opposite planes bound a piece of something long.
+    one_side = all(
+        a.axis != b.axis or abs(a.position - b.position) <= slack for a in found for b in found
+    )
+    return found[0] if found and one_side else None
 
 
 def _slice_axis(flow: Flow, whole: Array, body: Array | None) -> int:

@@ -1,22 +1,25 @@
 """Plots that draw on Matplotlib axes and return them. Without axes they make their own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
 from matplotlib.tri import Triangulation
 
 from fluent_rom.flow.errors import unknown
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.flow.forces import forces
 from fluent_rom.show.quantities import FITTED, INK, MODEL, SOLID
 from fluent_rom.show.section import Section
 from fluent_rom.show.subject import Panel, Subject
-from fluent_rom.show.traces import Trace
+from fluent_rom.show.traces import Trace, Zones
+
+MOST_DOTS = 200  # more snapshots than this are drawn as a line alone
 
 
 def plot_field(
@@ -44,12 +47,12 @@ def plot_force(
     kind: str = "lift",
     times: Times = None,
     *,
-    zones: str | Iterable[str] | None = None,
+    zones: Zones = None,
     ax: Axes | None = None,
     **style: Any,
 ) -> Axes:
     """The coefficient of "drag" or "lift" over time. `style` goes to `Axes.plot`."""
-    trace = Trace.of(forces(flow, times, zones))
+    trace = Trace.along(flow, times, zones)
     if kind not in trace.values:
         raise unknown(flow.name, "load", kind, trace.values)
     return draw_trace(ax or _new_axes(), trace, kind, **style)
@@ -82,9 +85,9 @@ def draw_panel(
 
 def add_colour_bar(ax: Axes, panel: Panel, width: float = 0.025) -> Axes:
     """A bar as tall as the plot beside it; `width` is in the plot's widths."""
-    bar = ax.figure.colorbar(
-        ax.collections[0], cax=ax.inset_axes((1 + width, 0, width, 1)), extend=panel.colours.extend
-    )
+    colours = panel.colours
+    scale = ScalarMappable(Normalize(colours.low, colours.high), colours.map)
+    bar = ax.figure.colorbar(scale, ax.inset_axes((1 + width, 0, width, 1)), extend=colours.extend)
     bar.set_label(panel.label, parse_math=False)
     bar.ax.ticklabel_format(useOffset=False, scilimits=(-4, 6), useMathText=True)
     bar.ax.yaxis.set_offset_position("left")
@@ -93,8 +96,12 @@ def add_colour_bar(ax: Axes, panel: Panel, width: float = 0.025) -> Axes:
 
 def draw_trace(ax: Axes, trace: Trace, kind: str, **style: Any) -> Axes:
     """Where the case's references do not fit the flow, a second scale uses those that do."""
-    few = {"marker": "o", "markersize": 3} if len(trace.times) < 30 else {}
-    ax.plot(trace.times, trace.values[kind], **({"color": INK, "linewidth": 1.2} | few | style))
+    style = {"color": INK, "linewidth": 1.2, "markersize": 3} | style
+    dotted = {"marker": "o" if len(trace.times) < MOST_DOTS else ""} | style
+    if kind in trace.recorded:
+        ax.plot(*trace.line(kind), color=style["color"], linewidth=style["linewidth"])
+        dotted["linestyle"] = "none"
+    ax.plot(trace.times, trace.values[kind], **dotted)
     ax.set(xlabel=trace.clock, ylabel=trace.labels[kind])
     ax.margins(x=0.01)
     ax.grid(True, linewidth=0.4, alpha=0.6)
@@ -116,8 +123,8 @@ def draw_traces(
         if solver is model:
             draw_trace(ax, solver, kind)
             continue
-        dots = {"linestyle": "none", "marker": "o", "markersize": 3, "zorder": 3}
-        draw_trace(ax, solver, kind, label="solver", **(dots if len(solver.times) < 200 else {}))
+        dots = {"linestyle": "none", "zorder": 3} if len(solver.times) < MOST_DOTS else {}
+        draw_trace(ax, solver, kind, label="solver", **dots)
         label = "model" if model.labels == solver.labels else f"model: {model.labels[kind]}"
         draw_trace(ax, model, kind, label=label, color=MODEL, marker="")
         ax.set_ylabel(solver.labels[kind])

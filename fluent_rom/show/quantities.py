@@ -6,6 +6,7 @@ import numpy as np
 
 from fluent_rom.flow.fields import DENSITY, EDDY_VISCOSITY, PRESSURE, VISCOSITY, Array, components
 from fluent_rom.flow.gradients import cell_gradient
+from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.snapshot import Snapshot
 
 SOLID, INK, MODEL, FITTED, CURSOR = "#b9bcc0", "#1c1c1c", "#d1492e", "#e3ecf5", "#2a6fb0"
@@ -60,7 +61,13 @@ def cell_values(snapshot: Snapshot, name: str) -> Array:
     if name == SPEED:
         return np.linalg.norm(snapshot.vector("velocity"), axis=1)
     velocity = components("velocity", snapshot.geometry.dimension)
-    slopes = np.stack([cell_gradient(snapshot, part) for part in velocity], axis=1)
+    # From the cells alone: a case stores boundary values that a model lacks, and the two must
+    # be treated alike for their difference to mean anything.
+    inside: dict[str | None, dict[str, Array]] = {
+        None: {part: snapshot.field(part) for part in velocity}
+    }
+    cells_only = ArraySnapshot(snapshot.geometry, snapshot.time, inside)
+    slopes = np.stack([cell_gradient(cells_only, part) for part in velocity], axis=1)
     if name == Q_CRITERION:
         return -np.einsum("cij,cji->c", slopes, slopes) / 2
     spin = slopes - slopes.transpose(0, 2, 1)
@@ -97,5 +104,7 @@ def error_colours(errors: Array) -> Colours:
 def _colours(name: str, low: float, high: float, values: Array) -> Colours:
     if high - low <= 1e-12 * abs(high):
         low, high = low - 0.01 * (abs(low) or 1), high + 0.01 * (abs(high) or 1)
+    step = 10 ** np.floor(np.log10((high - low) / 20))
+    low, high = step * np.floor(low / step), step * np.ceil(high / step)
     beyond = int(values.min() < low) + 2 * int(values.max() > high)
     return Colours(name, float(low), float(high), ("neither", "min", "max", "both")[beyond])

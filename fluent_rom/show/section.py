@@ -62,15 +62,17 @@ class Section:
         return np.insert(points, self.plane.axis, self.plane.position, axis=-1)
 
     def streamlines(self, snapshot: Snapshot, window: Array) -> list[Array]:
-        """Lines along the part of the velocity that lies in the plane."""
+        """Lines along the part of the velocity that lies in the plane, if that is stored."""
         import pyvista as pv
         from scipy.stats import qmc
 
+        names = [components("velocity", 3)[axis] for axis in self.plane.across]
+        if not snapshot.has(names):
+            return []
         # The tracer's tolerances suit coordinates of order 1.
         scale = np.ptp(window, axis=0).max()
         flat = np.pad((self.points - window[0]) / scale, [(0, 0), (0, 1)])
         sheet = pv.PolyData.from_regular_faces(flat, self.triangles)
-        names = [components("velocity", 3)[axis] for axis in self.plane.across]
         velocity = np.column_stack([self.spread(snapshot.field(name)) for name in names])
         sheet.point_data["velocity"] = np.pad(velocity, [(0, 0), (0, 1)])
         seeds = qmc.Halton(2, scramble=False).random(STREAMLINES + 1)[1:] * np.ptp(window, axis=0)

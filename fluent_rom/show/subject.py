@@ -107,12 +107,14 @@ class Subject:
         found = {}
         for title, flow in self.flows.items():
             if isinstance(flow, Case) or first == last:
-                times = flow.times[(flow.times >= first) & (flow.times <= last)]
+                times = flow.times[(flow.times >= first) & (flow.times <= last)].tolist() or [last]
             else:
-                times = np.linspace(first, last, TIMES_IN_TRACE)
+                times = np.linspace(first, last, TIMES_IN_TRACE).tolist()
             try:
-                frame = choose_frame(self.flow)
-                found[title] = Trace.of(forces_in(frame, flow, times if len(times) else last))
+                if flow is self.flow:
+                    found[title] = Trace.along(flow, times)
+                else:  # by the case's references, which may have been overridden
+                    found[title] = Trace.of(forces_in(choose_frame(self.flow), flow, times))
             except InputError:
                 return {}
         return found

@@ -1,13 +1,18 @@
 """Drag and lift over time, ready for any kind of plot."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
+from fluent_rom.flow.flow import Flow, Times
+from fluent_rom.flow.force_summary import summarise_forces
 from fluent_rom.flow.references import Frame, describe, unit_force
+
+Zones = str | Iterable[str] | None
 
 # For each load the columns of a forces table that can stand for it, the best first.
 COLUMNS = {
@@ -30,6 +35,7 @@ class Trace:
     times: Array
     values: dict[str, Array]
     labels: dict[str, str]
+    recorded: dict[str, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Trace":
@@ -45,6 +51,24 @@ class Trace:
         clock, label = ("time", "flow time (s)") if "time" in table else ("step", "step")
         return cls(frame, label, table[clock].to_numpy(), values, labels)
 
+    @classmethod
+    def along(cls, flow: Flow, times: Times = None, zones: Zones = None) -> "Trace":
+        """A flow's own forces, joined by Fluent's history where that is finer and agrees."""
+        summary = summarise_forces(flow, times, zones)
+        trace = cls.of(summary.table)
+        for found in summary.comparisons:
+            rows, load = found.record.rows, found.load or ""
+            if not (summary.frame and trace.labels.get(load, "").endswith("$") and "time" in rows):
+                continue
+            rows = rows[rows["time"].between(trace.times[0], trace.times[-1])]
+            if np.isfinite(found.size) and len(rows) > len(trace.times):
+                values = rows["value"] * found.size / unit_force(summary.frame.reference)
+                trace.recorded[load] = rows["time"].to_numpy(), values.to_numpy()
+        return trace
+
+    def line(self, load: str) -> tuple[Array, Array]:
+        return self.recorded.get(load, (self.times, self.values[load]))
+
     def body_factor(self, load: str) -> float | None:
         """What turns the coefficient into that of the real body, where the two differ."""
         if self.frame is None or self.frame.body is None or "$" not in self.labels[load]:
@@ -59,6 +83,8 @@ class Trace:
         caption = f"Forces on {', '.join(self.frame.zones)}."
         if np.isfinite(unit_force(self.frame.reference)):
             caption += f" References: {describe(self.frame.reference, names)}."
+        if self.recorded:
+            caption += " The dark line is the solver's report file."
         if self.frame.body:
             caption += f"\nFor the real body and inflow: {describe(self.frame.body, names)}."
         return caption.replace("kg/m3", "kg/m³").replace(" m2", " m²")

@@ -1,0 +1,53 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fluent_rom.cli.export import with_progress
+from fluent_rom.cli.options import (
+    AS_STORED,
+    OUTPUT,
+    CaseOptions,
+    TimesOption,
+    open_source,
+    parse_times,
+)
+from fluent_rom.cli.output import print_notes
+
+
+def view(
+    source: Annotated[Path, Parameter(help="A Fluent folder or file, or a model.")],
+    case: Annotated[Path | None, Parameter(help="A case to compare the model with.")] = None,
+    /,
+    *,
+    output: Annotated[
+        Path | None, OUTPUT, Parameter(help="Write a .png, .pdf, .svg, .gif or .mp4; no window.")
+    ] = None,
+    field: Annotated[str | None, Parameter(help="Such as pressure or vorticity.")] = None,
+    times: TimesOption = None,
+    plane: Annotated[str | None, Parameter(name="--slice", help="In 3-D, such as z=0.1.")] = None,
+    whole: Annotated[bool, Parameter(help="Frame the domain, and not the body's wake.")] = False,
+    streamlines: Annotated[bool, Parameter(help="Draw streamlines.")] = False,
+    flat: Annotated[bool, Parameter(help="Write a 3-D flow's slice as a 2-D picture.")] = False,
+    options: CaseOptions = AS_STORED,
+) -> None:
+    """Look at a case or a model in a window, or write a picture or a film without a screen."""
+    from fluent_rom.show.view import view
+
+    flows = [open_source(path, options) for path in (source, case) if path is not None]
+    print_notes(dict.fromkeys(note for flow in flows for note in flow.notes))
+    notes = view(
+        *flows,
+        output=output,
+        field=field,
+        times=parse_times(times),
+        plane=plane,
+        whole=whole,
+        streamlines=streamlines,
+        flat=flat,
+        progress=partial(with_progress, label="Drawing"),
+    )
+    print_notes(notes)
+    if output is not None:
+        print(f"Wrote {output}.")

@@ -1,0 +1,110 @@
+"""Show a flow in a window, or write it as a picture or a film."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import cache
+from itertools import chain
+from pathlib import Path
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.files import check_output, replacing
+from fluent_rom.flow.flow import Flow, Times
+from fluent_rom.show.figures import STILLS, save_figure
+from fluent_rom.show.frames import field_figures
+from fluent_rom.show.subject import Subject
+
+FRAME_RATE = 12.5  # a GIF counts in hundredths of a second
+# A palette for each frame lets a GIF stream; one for all would hold every frame in memory.
+PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
+FILMS: dict[str, dict[str, object]] = {
+    ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", PALETTE]},
+    ".mp4": {"codec": "libx264", "output_params": ["-crf", "18", "-preset", "veryfast"]},
+}
+
+
+def view(
+    flow: Flow,
+    case: Flow | None = None,
+    *,
+    output: str | Path | None = None,
+    field: str | None = None,
+    times: Times = None,
+    plane: str | None = None,
+    whole: bool = False,
+    streamlines: bool = False,
+    flat: bool = False,
+    progress: Callable[[Sequence[float]], Iterable[float]] = iter,
+) -> list[str]:
+    """Open a window, or write `output`; given a case too, compare the two. Returns notes.
+
+    A picture shows the last of `times`, and a film all. `plane`, such as "z=0.1", slices a 3-D
+    flow, and `flat` draws that slice alone. `whole` frames the domain and not the body's wake.
+    """
+    suffix = Path(output or "").suffix.lower()
+    if output is not None and suffix not in (*STILLS, *FILMS):
+        known = ", ".join([*STILLS, *FILMS])
+        raise InputError(f"{output} names no picture format. End it in {known}.")
+    subject = Subject(flow, case, times, plane=plane, whole=whole)
+    name = field or subject.names[0]
+    if output is None:
+        if not _can_render(on_screen=True):
+            raise InputError("There is no display for a window. Write a picture with -o flow.png.")
+        from fluent_rom.show.window import Window
+
+        Window(subject, name, streamlines=streamlines).show()
+        return []
+
+    output, notes, studio = Path(output), [], None
+    inputs = [source for each in subject.flows.values() for source in each.sources]
+    check_output(output, inputs)
+    with ExitStack() as resources:
+        if flow.dimension == 3 and flow.mesh is not None and not flat:
+            if _can_render(on_screen=False):
+                from fluent_rom.show.studio import Studio
+
+                studio = resources.enter_context(closing(Studio(subject)))
+            else:
+                notes.append("OpenGL is missing, so the slice is drawn flat. Install OSMesa.")
+        shown = progress(subject.times.tolist()) if suffix in FILMS else subject.times[-1:]
+        figures = field_figures(subject, name, shown, streamlines=streamlines, studio=studio)
+        if suffix in FILMS:
+            with replacing(output, inputs) as draft:
+                _write_film(draft, figures)
+        else:
+            save_figure(next(figures), output, inputs)
+    return notes
+
+
+def _write_film(path: Path, figures: Iterator[Figure]) -> None:
+    from imageio_ffmpeg import write_frames
+
+    first = next(figures)
+    canvas = FigureCanvasAgg(first)
+    options = {"fps": FRAME_RATE, "quality": None, "macro_block_size": 2, "pix_fmt_in": "rgba"}
+    options |= FILMS[path.suffix.lower()]
+    with closing(write_frames(path.absolute(), canvas.get_width_height(), **options)) as film:
+        film.send(None)
+        for _ in chain([first], figures):
+            canvas.draw()
+            film.send(canvas.buffer_rgba())
+
+
+@cache
+def _can_render(*, on_screen: bool) -> bool:
+    """Asked of another process, because VTK crashes where it finds no OpenGL."""
+    probe = (
+        "import vtkmodules.vtkRenderingOpenGL2;"
+        "from vtkmodules.vtkRenderingCore import vtkRenderWindow;"
+        "window = vtkRenderWindow();"
+        + (
+            "assert not window.IsA('vtkOSOpenGLRenderWindow') + window.IsA('vtkEGLRenderWindow')"
+            if on_screen
+            else "window.SetOffScreenRendering(1); assert window.SupportsOpenGL()"
+        )
+    )
+    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
