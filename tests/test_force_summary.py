@@ -101,6 +101,12 @@ def test_a_history_of_another_run_is_shown_but_not_used():
     assert summary.table["difference_cl"].abs().max() > 0.1
 
 
+def test_a_small_lift_does_not_vouch_for_a_history_in_other_references():
+    summary = summarise_forces(recorded(history(sizes=(1.2, 1.2)), steps=(42,)))
+    assert abs(summary.table["cl"][0]) < 0.02
+    assert [statistics.source for statistics in summary.statistics] == ["1 snapshot"]
+
+
 def test_drag_alone_gives_no_strouhal_number():
     finer, _ = summarise_forces(recorded(history(["cd"]))).statistics
     assert finer.mean["cd"] == pytest.approx(1.3)

@@ -98,7 +98,7 @@ class _Search:
         if frequency is None:
             return None
         bad = -1
-        while good - bad > 1:
+        while good > 0 and (bad < 0 or good - bad > 1 + (total - good) // 1000):
             # At most doubling the window keeps the frequency found so far a close guess.
             trial = max(2 * good - total, 0) if bad < 0 else (good + bad) // 2
             if refined := self.repeats(trial, frequency):

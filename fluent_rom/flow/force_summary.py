@@ -26,7 +26,8 @@ from fluent_rom.flow.monitors import (
 )
 from fluent_rom.flow.references import Direction, Frame
 
-AGREES = 0.01  # of the whole force
+AGREES = 0.01  # of the load itself
+NEGLIGIBLE = 1e-4  # of the whole force
 SHEDS = 0.01  # the least swing across the stream, of that along it
 SPIKES_NAMED = 5
 JITTER = 0.1  # between cycles, as when time steps are not fully converged
@@ -98,11 +99,9 @@ def summarise_forces(
     }
     if usable and times is None and not flow.conditions.steady:
         finer = _statistics(joined(list(usable.values())), flow, frame, notes)
-        if finer.cycles or not statistics[0].cycles:
-            if {"drag", "lift"} <= usable.keys():
-                statistics = [finer]
-            else:
-                statistics.insert(0 if finer.strouhal or not statistics[0].cycles else 1, finer)
+        ranked = sorted([finer, *statistics], key=lambda s: (not s.strouhal, not s.cycles))
+        complete = ranked[0] is finer and {"drag", "lift"} <= usable.keys()
+        statistics = [finer] if complete else ranked
 
     best = {c.record.name: c for c in sorted(found, key=_merit) if len(c.rows)}
     for name, comparison in best.items():
@@ -157,7 +156,7 @@ def _checked_size(
     record: Record, own: Array, fluent: Array, size: float, scale: float, notes: list[str]
 ) -> float:
     """The size of the record's unit, as the snapshots bear it out."""
-    if np.abs(own - size * fluent).max() <= AGREES * scale:
+    if np.abs(own - size * fluent).max() <= AGREES * np.abs(own).max() + NEGLIGIBLE * scale:
         return size
     fitted = own @ fluent / (fluent @ fluent or np.nan)
     lead = f"Fluent's {record.name} in {record.source}"
@@ -206,8 +205,11 @@ def _statistics(
 
 def _cycles(times: Array, signals: Array, notes: list[str]) -> Cycles | None:
     """The settled cycles, or a far longer run of them that jitter but do not drift."""
-    exact, rough = settled_cycles(times, signals), settled_cycles(times, signals, JITTER)
-    if rough is None or rough.count < JITTER / TOLERANCE * (exact.count if exact else 1):
+    exact, longer = settled_cycles(times, signals), JITTER / TOLERANCE
+    if exact and longer * exact.count > exact.frequency * np.ptp(times):
+        return exact
+    rough = settled_cycles(times, signals, JITTER)
+    if rough is None or rough.count < longer * (exact.count if exact else 1):
         return exact
     add_note(notes, f"The cycles are not all alike: they differ by up to {JITTER:.0%}.")
     return rough

@@ -80,7 +80,7 @@ def forces_in(frame: Frame, flow: Flow, times: Times = None) -> pd.DataFrame:
     for snapshot in flow.snapshots(times):
         stamps.append(snapshot.time)
         sums.append(resultants(snapshot, frame.zones, flow.conditions, frame.centre, notes))
-    force, moment = np.moveaxis(sums, 2, 0)  # each (time, part, axis)
+    force, moment = np.moveaxis(np.array(sums), 2, 0)  # each (time, part, axis)
     drag, lift, turning = force @ frame.drag, force @ frame.lift, moment @ frame.axis
 
     parts: dict[str, Array] = {}
