@@ -97,7 +97,7 @@ def add_colour_bar(ax: Axes, panel: Panel, width: float = 0.025) -> Axes:
 def draw_trace(ax: Axes, trace: Trace, kind: str, **style: Any) -> Axes:
     """Where the case's references do not fit the flow, a second scale uses those that do."""
     style = {"color": INK, "linewidth": 1.2, "markersize": 3} | style
-    dotted = {"marker": "o" if len(trace.times) < MOST_DOTS else ""} | style
+    dotted: dict[str, Any] = {"marker": "o" if len(trace.times) < MOST_DOTS else ""} | style
     if kind in trace.recorded:
         ax.plot(*trace.line(kind), color=style["color"], linewidth=style["linewidth"])
         dotted["linestyle"] = "none"
@@ -133,7 +133,9 @@ def draw_traces(
             ax.axvspan(fitted[0], fitted[-1], color=FITTED, zorder=0, label="fitted window")
             ax.set_xlim(limits)
     if solver is not model:
-        axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderpad=0)
+        axes[0].legend(
+            loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0
+        )
     return axes
 
 

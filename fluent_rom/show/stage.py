@@ -4,7 +4,7 @@ import numpy as np
 import pyvista as pv
 from vtkmodules.vtkRenderingAnnotation import vtkScalarBarActor
 
-from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, unit
+from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, label
 from fluent_rom.show.scene import Scene
 from fluent_rom.show.subject import Subject
 
@@ -48,8 +48,7 @@ class Stage:
         ):
             scene.draw(panel, self.time, streamlines=self.streamlines)
             caption = self.subject.caption(self.time)
-            title.input = f" {panel.title}: {self.name}, {caption} " if panel else ""
-            bar.SetTitle(unit(self.name))
+            title.input = f" {panel.title}: {label(self.name)}, {caption} " if panel else ""
             bar.SetVisibility(panel is not None)
         for cursor in self.cursors:
             cursor.update([self.time] * 2, cursor.y)
@@ -93,11 +92,11 @@ class Stage:
         chart.y_label = first.labels[kind].replace("$", "").replace("_", "")
         chart.border_color = "white"
         for (title, trace), colour in zip(traces.items(), (INK, MODEL), strict=False):
-            label = title.lower() if len(traces) > 1 and not place else ""
+            legend = title.lower() if len(traces) > 1 and not place else ""
             if trace is first and len(traces) > 1:
-                chart.scatter(trace.times, trace.values[kind], color=colour, size=6, label=label)
+                chart.scatter(trace.times, trace.values[kind], color=colour, size=6, label=legend)
             else:
-                chart.line(*trace.line(kind), color=colour, width=2, label=label)
+                chart.line(*trace.line(kind), color=colour, width=2, label=legend)
         values = np.concatenate([trace.values[kind] for trace in traces.values()])
         reach = [values.min(), values.max()]
         self.cursors.append(chart.line([self.time] * 2, reach, color=CURSOR, width=2))
@@ -116,13 +115,12 @@ def _add_bar(scene: Scene) -> vtkScalarBarActor:
         maximum_width_in_pixels=100,
         maximum_height_in_pixels=320,
         bar_ratio=0.2,
-        vertical_title_separation=10,
         position2=(0.22, 0.76),
     )
     bar.SetLabelFormat("{:.7g}")
     bar.GetPositionCoordinate().SetValue(0.01, 0.06)
-    for text in (bar.GetTitleTextProperty(), bar.GetLabelTextProperty()):
-        text.color, text.font_size = pv.Color(INK).float_rgb, 13
-        text.bold = text.italic = text.shadow = False
+    text = bar.GetLabelTextProperty()
+    text.color, text.font_size = pv.Color(INK).float_rgb, 13
+    text.bold = text.italic = text.shadow = False
     scene.renderer.AddViewProp(bar)
     return bar

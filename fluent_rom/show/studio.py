@@ -78,7 +78,7 @@ class Studio:
                 ax.annotate(
                     text,
                     start + (value - low) / (high - low) * (end - start),
-                    np.multiply(outward, distance),
+                    (distance * outward[0], distance * outward[1]),
                     textcoords="offset points",
                     ha="right" if outward[0] else "center",
                     va="top" if outward[1] else "center",

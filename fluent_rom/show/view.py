@@ -85,8 +85,8 @@ def _write_film(path: Path, figures: Iterator[Figure]) -> None:
 
     first = next(figures)
     canvas = FigureCanvasAgg(first)
-    options = {"fps": FRAME_RATE, "quality": None, "macro_block_size": 2, "pix_fmt_in": "rgba"}
-    options |= FILMS[path.suffix.lower()]
+    common = {"fps": FRAME_RATE, "quality": None, "macro_block_size": 2, "pix_fmt_in": "rgba"}
+    options = common | FILMS[path.suffix.lower()]
     with closing(write_frames(path.absolute(), canvas.get_width_height(), **options)) as film:
         film.send(None)
         for _ in chain([first], figures):

@@ -1,5 +1,6 @@
 """The stage with its controls: a field chooser, a time slider with play, and a movable slice."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +10,9 @@ import pyvista as pv
 
 from fluent_rom.flow.errors import InputError
 from fluent_rom.show.framing import bounds
+from fluent_rom.show.quantities import CURSOR, INK, SOLID
 from fluent_rom.show.stage import SIZE, Stage
 from fluent_rom.show.subject import Subject
-from fluent_rom.show.quantities import CURSOR, INK, SOLID
 
 ROW = 30  # pixels from one button to the next
 FRAME_TIME = 50  # ms
@@ -38,7 +39,9 @@ class Window:
         self.plotter.add_key_event("Right", lambda: self.step(1))
         self.plotter.add_key_event("Left", lambda: self.step(-1))
         self.plotter.add_key_event("v", self._reframe)
-        self.plotter.iren.add_observer("TimerEvent", lambda *_: self.playing and self.step(1))
+        self.plotter.iren.add_observer(
+            "TimerEvent", lambda *_: self.step(1) if self.playing else None
+        )
 
     def show(self, **options: Any) -> None:
         """Open the window, and return when it is closed."""
@@ -85,7 +88,8 @@ class Window:
         self.plotter.render()
 
     def _add_sliders(self) -> None:
-        subject, wanted = self.subject, {}
+        subject = self.subject
+        wanted: dict[str, tuple[Any, ...]] = {}
         if len(subject.times) > 1:
             span = subject.times[[0, -1]]
             wanted["time"] = self.set_time, span, self.stage.time, "flow time (s)", "always"
@@ -117,9 +121,10 @@ class Window:
     def _add_buttons(self) -> None:
         self.plotter.subplot(0, self.stage.sidebar)
         names, stage = self.subject.names, self.stage
-        switches = {"streamlines": (partial(self._change, stage, "streamlines"), stage.streamlines)}
+        switches: dict[str, tuple[Callable[[bool], None], bool]] = {}
         if "time" in self.sliders:
-            switches = {"play": (self.play, False)} | switches
+            switches["play"] = self.play, False
+        switches["streamlines"] = partial(self._change, stage, "streamlines"), stage.streamlines
         rows = [*switches, "", *names[::-1]]
         pitch = min(ROW, (SIZE[1] - 40) // len(rows))
         for row, name in enumerate(rows):

@@ -1,7 +1,7 @@
 """Files that Fluent reads: a whole field to start from, and a profile for one boundary."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
@@ -83,7 +83,7 @@ def journal(path: Path) -> list[str]:
 
 def _face_values(
     flow: Flow, snapshot: Snapshot, zone: str, notes: dict[str, None]
-) -> Mapping[str, Array]:
+) -> dict[str, Array]:
     """Each field from the zone itself, else from its condition, else from the cells beside it."""
     values = {name: snapshot.field(name, zone) for name in snapshot.names(zone)}
     count, mesh = len(snapshot.geometry.surface(zone).centres), snapshot.mesh

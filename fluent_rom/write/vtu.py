@@ -56,7 +56,7 @@ def _write_part(path: Path, part: Part) -> None:
                 NumberOfTuples=str(len(values)),
                 format="appended",
                 offset=str(sum(8 + block.nbytes for block in blocks)),
-                **({"NumberOfComponents": "3"} if values.ndim == 2 else {}),
+                NumberOfComponents=str(values[0].size),
             )
             blocks.append(np.ascontiguousarray(values, values.dtype.newbyteorder("<")))
 

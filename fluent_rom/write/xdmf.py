@@ -77,7 +77,7 @@ class _Series(TimeSeriesWriter):
 
 def _blocks(cells: vtk.Cells) -> list[tuple[str, Array]]:
     blocks = []
-    for kind in np.flatnonzero(np.bincount(cells.types)):
+    for kind in np.flatnonzero(np.bincount(cells.types)).tolist():
         if kind not in MESHIO_TYPES:
             raise InputError(
                 "meshio cannot write polygons or polyhedra as XDMF. Write a .pvd or a .vtkhdf."
