@@ -60,7 +60,7 @@ class Stage:
     def _add_title(self, index: int) -> pv.Text:
         title = pv.Text("")
         title.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
-        title.position = 0.01, 0.96
+        title.position = 0.01, 0.94
         title.prop.color, title.prop.font_size = INK, 15
         title.prop.justification_vertical = "top"
         title.prop.background_color, title.prop.background_opacity = "white", 0.9
@@ -109,13 +109,14 @@ class Stage:
 def _add_bar(scene: Scene) -> vtkScalarBarActor:
     bar = vtkScalarBarActor(
         lookup_table=scene.colours,
+        title=" ",  # makes room for the top label
         number_of_labels=5,
         draw_background=True,
         unconstrained_font_size=True,
         maximum_width_in_pixels=100,
         maximum_height_in_pixels=320,
         bar_ratio=0.2,
-        position2=(0.22, 0.76),
+        position2=(0.22, 0.74),
     )
     bar.SetLabelFormat("{:.7g}")
     bar.GetPositionCoordinate().SetValue(0.01, 0.06)
