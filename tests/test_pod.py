@@ -120,6 +120,13 @@ def test_boundary_fields_are_forecast_and_saved(tmp_path, monkeypatch):
         assert predicted.field(name, zone) == pytest.approx(true.field(name, zone), abs=1e-3)
 
 
+def test_a_boundary_field_that_one_snapshot_lacks_is_left_out():
+    case = make_case(wave, EVEN)
+    cells = dict(zip(NAMES, wave(*MESH.centres.T, EVEN[7]), strict=True))
+    case.stored[7] = ArraySnapshot(MESH, EVEN[7], {None: cells})
+    assert list(fit_pod(case, EVEN, NAMES).modes) == [None]
+
+
 @pytest.mark.parametrize("geometry", [MESH, Cloud(MESH.centres)], ids=["outlet", "no outlet"])
 def test_the_stated_error_is_the_score_on_the_held_out_snapshots(geometry):
     def flow(x, y, t):

@@ -8,7 +8,8 @@ that a case too large for memory costs.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -78,12 +79,14 @@ class _Record:
         self.snapshots = [by_time[time] for time in self.times]
         self.fields: list[tuple[str | None, str]] = [(None, name) for name in names]
         if boundaries:
-            self.fields += _boundary_fields(self.snapshots, case)
+            self.fields += _boundary_fields(self.snapshots[0])
         self.first = [self.snapshots[0].field(name, zone) for zone, name in self.fields]
-        ends = np.cumsum([len(values) for values in self.first])
+        ends = list(accumulate(len(values) for values in self.first))
         self.columns = [slice(e - len(v), e) for e, v in zip(ends, self.first, strict=True)]
-        self.width = int(ends[-1])
+        self.width = ends[-1]
         self._kept: Array | None = None
+        self._outlet_levels: dict[float, float | None] = {}
+        self._incomplete: set[tuple[str | None, str]] = set()  # boundary fields that some lack
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """As many rows at a time as memory allows. If that is all, they are read only once."""
@@ -96,18 +99,26 @@ class _Record:
         for start in range(0, total, count):
             snapshots = self.snapshots[start : start + count]
             for row, snapshot in zip(block, snapshots, strict=False):
-                for (zone, name), first, columns in zip(
-                    self.fields, self.first, self.columns, strict=True
-                ):
-                    row[columns] = snapshot.field(name, zone) - first
+                self._read(snapshot, row)
             self._kept = block if count == total else None
             yield slice(start, start + len(snapshots)), block[: len(snapshots)]
+
+    def _read(self, snapshot: Snapshot, row: Array) -> None:
+        """Take all that is needed of a snapshot at once, while its file is at hand."""
+        stored = cache(snapshot.names)
+        for (zone, name), first, columns in zip(self.fields, self.first, self.columns, strict=True):
+            if zone is None or name in stored(zone):
+                row[columns] = snapshot.field(name, zone) - first
+            else:
+                row[columns] = 0
+                self._incomplete.add((zone, name))
+        self._outlet_levels[snapshot.time] = _outlet_level(self.case, snapshot)
 
     @cached_property
     def products(self) -> _Products:
         count, total, cells = len(self.names), len(self.times), len(self.first[0])
         width = min(cells, SKETCH, max(MOST_KEPT // (count * total), 1024))
-        signs = np.random.default_rng(0).choice(np.float32([-1, 1]), cells)
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), cells)
         sketches = np.zeros((count, total, width), np.float32)
         means, spreads = np.zeros((2, count, total))
         for rows, block in self.blocks():
@@ -122,18 +133,14 @@ class _Record:
         scored = np.array([wide @ wide.T for wide in (part.astype(float) for part in sketches)])
         changes = scored + cells * means[:, :, None] * means[:, None, :]
         means += [[first.mean(dtype=float)] for first in self.first[:count]]
+        levels = list(self._outlet_levels.values())
         for i, name in enumerate(self.names):
-            levels = self._outlet_levels() if name == PRESSURE else np.zeros(total)
-            if levels is None:
+            if name == PRESSURE and None in levels:
                 means[i] = 0
             else:
-                means[i] -= levels
+                means[i] -= levels if name == PRESSURE else 0
                 scored[i] = changes[i]
         return _Products(changes, scored, self._with_scale(spreads + cells * means**2))
-
-    def _outlet_levels(self) -> Array | None:
-        levels = [_outlet_level(self.case, snapshot) for snapshot in self.snapshots]
-        return None if None in levels else np.array(levels)
 
     def _with_scale(self, sizes: Array) -> Array:
         """A velocity component that is all but zero takes the size of the speed, as in a score."""
@@ -158,7 +165,7 @@ class _Record:
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
         energies, vectors = np.linalg.eigh(gram)
-        rank = np.count_nonzero(energies.cumsum() > TRUNCATION**2 * len(chosen))
+        rank = int(np.count_nonzero(energies.cumsum() > TRUNCATION**2 * len(chosen)))
         if rank == 0:
             return Harmonics(start=float(self.times[chosen[0]])), mean
         cell_values = len(self.names) * len(self.first[0])
@@ -175,7 +182,8 @@ class _Record:
         count = max(round(HELD_OUT * len(rows)), 1)
         inner = np.linspace(0, rows[-1], 2 * count + 2)[1:-1].round().astype(int)
         folds = [rows[-count:], inner[::2], np.setdiff1d(inner[1::2], inner[::2])]
-        misses, hidden = [], []
+        misses: list[Array] = []
+        hidden: list[int] = []
         for fold in filter(len, folds):
             seen = np.setdiff1d(rows, fold)
             basis, weights = self.decompose(seen)
@@ -203,18 +211,17 @@ class _Record:
         for (zone, name), first, shape in zip(self.fields, self.first, shapes, strict=True):
             level = float(first.mean(dtype=float)) if len(first) else 0.0
             shape[0] += first - level
-            modes.setdefault(zone, {})[name] = Modes(shape, level)
+            if (zone, name) not in self._incomplete:
+                modes.setdefault(zone, {})[name] = Modes(shape, level)
         return modes
 
 
-def _boundary_fields(snapshots: Sequence[Snapshot], case: Case) -> list[tuple[str, str]]:
-    """Those that forces and flow rates need, where every snapshot stores them."""
-    wanted = [*primitive(case.dimension), *components("wall-shear", case.dimension), MASS_FLUX]
-    fields = []
-    for zone in case.geometry.boundaries:
-        stored = set(wanted).intersection(*(snapshot.names(zone) for snapshot in snapshots))
-        fields += [(zone, name) for name in wanted if name in stored]
-    return fields
+def _boundary_fields(snapshot: Snapshot) -> list[tuple[str, str]]:
+    """Those stored that forces and flow rates need."""
+    dimension = snapshot.geometry.dimension
+    wanted = [*primitive(dimension), *components("wall-shear", dimension), MASS_FLUX]
+    zones = snapshot.geometry.boundaries
+    return [(zone, name) for zone in zones for name in wanted if snapshot.has([name], zone)]
 
 
 def _fold(values: Array, sketch: Array) -> None:
