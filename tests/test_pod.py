@@ -14,8 +14,7 @@ from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.scores import score
 from fluent_rom.rom import pod
 from fluent_rom.rom.pod import fit_pod, pod_error
-from fluent_rom.rom.pod_basis import Coefficients
-from fluent_rom.rom.store import BASES, load_model
+from fluent_rom.rom.store import load_model
 
 NAMES = ["x-velocity", "y-velocity", "pressure"]
 MESH = rectangle(np.linspace(0, 6, 41), np.linspace(-1, 1, 16))
@@ -110,8 +109,7 @@ def test_one_snapshot_of_an_unsteady_flow_is_refused():
         fit(wave, EVEN[:1])
 
 
-def test_boundary_fields_are_forecast_and_saved(tmp_path, monkeypatch):
-    monkeypatch.setitem(BASES, "coefficients", Coefficients)
+def test_boundary_fields_are_forecast_and_saved(tmp_path):
     fit(wave, EVEN).save(tmp_path / "wave.rom")
     predicted = load_model(tmp_path / "wave.rom").snapshot(110.2)
     true = make_case(wave, [110.2]).snapshot()
