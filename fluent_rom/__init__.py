@@ -16,7 +16,9 @@ _HOMES = {
     "load_model": "rom.store",
     "measure": "flow.measure",
     "open_case": "read.folder",
+    "read_table": "read.samples",
     "score": "flow.scores",
+    "to_multiblock": "write.grid",
     "to_pyvista": "write.grid",
 }
 __all__ = sorted(_HOMES)

@@ -23,3 +23,7 @@ def print_table(rows: Sequence[Iterable[str | float]], digits: int = 7) -> None:
     for label, *values in cells:
         right = (value.rjust(width) for value, width in zip(values, widths[1:], strict=True))
         print("  " + "   ".join([label.ljust(widths[0]), *right]).rstrip())
+
+
+def percent(fraction: float | None) -> str:
+    return "" if fraction is None else "-" if isnan(fraction) else f"{100 * fraction:.3g} %"

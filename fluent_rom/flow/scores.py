@@ -64,8 +64,8 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     By default this scores the snapshots in the model's valid range that it was not fitted to,
     or all in that range if it saw every one. Pressure counts from the outlet's level.
     """
-    _check_geometry(model, case)
-    valid = np.array([time for time in case.times if _predicts(model, time)])
+    check_geometry(model, case)
+    valid = np.array([time for time in case.times if predicts(model, time)])
     left_out = 0
     if times is None:
         if len(case.times) and not len(valid):
@@ -115,7 +115,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     )
 
 
-def _check_geometry(model: Flow, case: Flow) -> None:
+def check_geometry(model: Flow, case: Flow) -> None:
     ours, theirs = model.geometry.centres, case.geometry.centres
     if ours.shape != theirs.shape:
         cause = "{:,} cells in {}-D against {:,} in {}-D".format(*ours.shape, *theirs.shape)
@@ -144,7 +144,7 @@ def _differing_conditions(model: Flow, case: Flow) -> list[str]:
     return [f"{case.name} has another {' and '.join(differing)} than the model was fitted for."]
 
 
-def _predicts(model: Flow, time: float) -> bool:
+def predicts(model: Flow, time: float) -> bool:
     try:
         model.snapshot(time)
     except InputError:

@@ -21,21 +21,71 @@ class TimeBasis(Protocol):
 
 @dataclass(frozen=True)
 class Harmonics:
-    """A mean and `count` harmonics from `start` on; with none, a flow that does not change."""
+    """A mean and `count` harmonics; with none, a flow that does not change.
+
+    The modes are the real parts of `waves`, then the imaginary parts of those that oscillate.
+    """
 
     frequency: float = 0.0  # Hz
     count: int = 0
     origin: float = 0.0  # the time of phase zero
     start: float = -np.inf
+    stop: float = np.inf
 
     @property
     def span(self) -> tuple[float, float]:
-        return self.start, np.inf
+        return self.start, self.stop
+
+    @property
+    def orders(self) -> Array:
+        """For each wave, its multiple of the frequency."""
+        return np.arange(self.count + 1)
+
+    @property
+    def sizes(self) -> Array:
+        """For each wave, the amplitude to expect of it beside the mean's."""
+        return 1 / np.maximum(self.orders, 1)
+
+    def waves(self, times: Array) -> Array:
+        cycles = self.frequency * (np.asarray(times, float) - self.origin)
+        return np.exp(2j * np.pi * np.outer(cycles, self.orders))
+
+    def as_real(self, waves: Array) -> Array:
+        """Complex numbers for each wave (last axis) as real ones for each mode."""
+        return np.concatenate([waves.real, waves.imag[..., self.orders > 0]], axis=-1)
 
     def __call__(self, times: Array) -> Array:
-        cycles = self.frequency * (np.asarray(times, float) - self.origin)
-        phase = 2 * np.pi * np.outer(cycles, np.arange(1, self.count + 1))
-        return np.column_stack([np.ones(len(phase)), np.cos(phase), np.sin(phase)])
+        return self.as_real(self.waves(times))
 
 
-BASES: dict[str, type] = {"harmonics": Harmonics}
+@dataclass(frozen=True)
+class Modulated(Harmonics):
+    """Harmonics whose amplitudes and phase change slowly, as cosine series over `changing`.
+
+    Harmonic k has `envelopes[k]` terms. They freeze at the end of `changing`, so that a flow which
+    has settled there goes on with its last cycle.
+    """
+
+    changing: tuple[float, float] = (0.0, 1.0)
+    envelopes: tuple[int, ...] = (1,)
+    drift: tuple[float, ...] = (0.0,)  # of the phase, in radians
+
+    @property
+    def orders(self) -> Array:
+        return np.repeat(super().orders, self.envelopes)
+
+    @property
+    def sizes(self) -> Array:
+        return super().sizes / (1 + 4 * self._terms / self.envelopes[0])
+
+    @property
+    def _terms(self) -> Array:
+        return np.concatenate([np.arange(count) for count in self.envelopes])
+
+    def cosines(self, times: Array, terms: Array) -> Array:
+        return np.cos(np.pi * np.outer(np.interp(times, self.changing, (0, 1)), terms))
+
+    def waves(self, times: Array) -> Array:
+        drift = self.cosines(times, np.arange(len(self.drift))) @ self.drift
+        turned = super().waves(times) * np.exp(1j * np.outer(drift, self.orders))
+        return turned * self.cosines(times, self._terms)

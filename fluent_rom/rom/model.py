@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,20 @@ class Modes:
     The level keeps 101325 Pa from using up the digits of single-precision shapes.
     """
 
-    shapes: Array  # (mode, cell or face)
+    shapes: Array  # (mode, cell or face); a field that does not change needs the first mode alone
     level: float = 0.0
 
     def at(self, coefficients: Array) -> Array:
-        values = coefficients.astype(self.shapes.dtype) @ self.shapes
+        values = coefficients[: len(self.shapes)].astype(self.shapes.dtype) @ self.shapes
         return np.add(values, self.level, dtype=float)
 
 
 class Model(Flow):
     """A flow that can be asked for at any time in `basis.span`.
 
-    `modes[zone][name]` holds each field, with the zone None for the fluid cells. `card` is the
-    record of the fit, in JSON's types, and `arrays` its tables, such as the network's weights.
+    `modes[zone][name]` holds each field, with the zone None for the fluid cells. If the mesh
+    moves, `motion` holds the nodes' displacement as (mode, node, axis). `card` is the record of
+    the fit, in JSON's types, and `arrays` its tables, such as the network's weights.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Model(Flow):
         times: Array,
         basis: TimeBasis,
         modes: Mapping[str | None, Mapping[str, Modes]],
+        motion: Array | None = None,
         card: Mapping[str, Any] | None = None,
         arrays: Mapping[str, Array] | None = None,
         notes: Sequence[str] = (),
@@ -55,6 +58,7 @@ class Model(Flow):
     ) -> None:
         self.name, self._geometry, self.conditions = name, geometry, conditions
         self.method, self._times, self.basis, self.modes = method, times, basis, modes
+        self.motion = motion
         self.card, self.arrays = dict(card or {}), dict(arrays or {})
         self.notes, self.sources = list(notes), tuple(sources)
 
@@ -95,9 +99,12 @@ class Prediction(Snapshot):
     def __post_init__(self) -> None:
         self.coefficients = self.model.basis(np.array([self.time]))[0]
 
-    @property
+    @cached_property
     def geometry(self) -> Geometry:
-        return self.model.geometry
+        mesh, motion = self.model.mesh, self.model.motion
+        if mesh is None or motion is None:
+            return self.model.geometry
+        return mesh.moved(lambda: mesh.nodes + np.tensordot(self.coefficients, motion, 1))
 
     def names(self, zone: str | None = None) -> list[str]:
         return list(self.model.modes.get(zone, ()))

@@ -17,11 +17,13 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.geometry import Cloud, Geometry, Surface
 from fluent_rom.flow.mesh import CellZone, Faces, FaceZone, Mesh
-from fluent_rom.rom.basis import BASES
+from fluent_rom.rom.basis import Harmonics, Modulated
 from fluent_rom.rom.model import Model, Modes
+from fluent_rom.rom.pod_basis import Coefficients
 
 FORMAT = "fluent-rom"
 FORMAT_VERSION = 1
+BASES: dict[str, type] = {"harmonics": Harmonics, "modulated": Modulated, "pod": Coefficients}
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -40,6 +42,7 @@ def save_model(model: Model, path: Path) -> None:
                 for zone, named in model.modes.items()
                 for name, modes in named.items()
             ],
+            "motion": model.motion,
             "card": model.card,
             "arrays": model.arrays,
             "notes": model.notes,
@@ -103,11 +106,11 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def _unpack_model(content: Mapping[str, Any], path: Path) -> Model:
-    basis = BASES[content["basis"]["kind"]](**content["basis"]["values"])
+    basis = BASES[content["basis"]["kind"]](**_tupled(content["basis"]["values"]))
     count = basis(content["times"][:1]).shape[1]
     modes: dict[str | None, dict[str, Modes]] = {}
     for entry in content["modes"]:
-        if len(entry["shapes"]) != count or not np.isfinite(entry["shapes"]).all():
+        if len(entry["shapes"]) not in (1, count) or not np.isfinite(entry["shapes"]).all():
             raise ValueError(f"the modes of {entry['field']} are not sound")
         modes.setdefault(entry["zone"], {})[entry["field"]] = Modes(entry["shapes"], entry["level"])
     return Model(
@@ -117,7 +120,7 @@ def _unpack_model(content: Mapping[str, Any], path: Path) -> Model:
         basis=basis,
         modes=modes,
         sources=[path],
-        **{key: content[key] for key in ("method", "times", "card", "arrays", "notes")},
+        **{key: content[key] for key in ("method", "times", "motion", "card", "arrays", "notes")},
     )
 
 

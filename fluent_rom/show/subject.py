@@ -12,7 +12,7 @@ from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.references import choose_frame
-from fluent_rom.flow.scores import _check_geometry, _predicts
+from fluent_rom.flow.scores import check_geometry, predicts
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.show.framing import Plane, choose_plane, wake_window
 from fluent_rom.show.quantities import (
@@ -57,9 +57,9 @@ class Subject:
         self.flows = {flow.name: flow} if case is None else {"Solver": case, "Model": flow}
         self.flow = flow if case is None else case
         if case is not None:
-            _check_geometry(flow, case)
+            check_geometry(flow, case)
             if times is None and len(case.times):
-                times = [time for time in case.times if _predicts(flow, time)] or case.times
+                times = [time for time in case.times if predicts(flow, time)] or case.times
         self.times = np.unique([snapshot.time for snapshot in self.flow.snapshots(times)])
         for time in self.times[[0, -1]]:  # a time outside the model's range is refused now
             snapshots = self.snapshots(time)

@@ -1,10 +1,9 @@
 from json import dumps
-from math import isnan
 from pathlib import Path
 
 from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption, open_source, parse_times
 from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import print_table
+from fluent_rom.cli.text import percent, print_table
 
 
 def score(
@@ -44,9 +43,5 @@ def score(
         columns["in unseen cells"] = result.unseen_cells
     print(result.scope)
     print("Relative L2 errors")
-    rows = [(n, *(_percent(c.get(n)) for c in columns.values())) for n in result.errors]
+    rows = [(n, *(percent(c.get(n)) for c in columns.values())) for n in result.errors]
     print_table([("", *columns), *rows])
-
-
-def _percent(fraction: float | None) -> str:
-    return "" if fraction is None else "-" if isnan(fraction) else f"{100 * fraction:.3g} %"

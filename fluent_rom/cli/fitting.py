@@ -1,0 +1,67 @@
+"""What `fit` and `demo` show: progress while training, and a summary after it."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import isinf
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.text import percent, print_table
+from fluent_rom.rom.model import Model
+
+SECONDS_A_LINE = 10
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar with the time left; in a log file, a line now and then."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task, logged = bar.add_task("", total=1), time.monotonic()
+
+        def show(state: str, done: float) -> None:
+            nonlocal logged
+            bar.update(task, description=state, completed=done)
+            left = bar.tasks[0].time_remaining
+            if not console.is_terminal and left and time.monotonic() > logged + SECONDS_A_LINE:
+                logged = time.monotonic()
+                print(f"{state}, {left:.0f} s left", file=sys.stderr)
+
+        yield show
+
+
+def print_fit(model: Model, path: Path) -> None:
+    card, held_out = model.card, model.card["held_out"]
+    print_notes(model.notes)
+    if card.get("interrupted"):
+        print_notes(["Training was interrupted. This is the best model so far."])
+    print(f"{path}: {model.method} model of {model.name}")
+    if not model.conditions.steady:
+        first, last = model.basis.span
+        print(f"Window: {model.times[0]:g} to {model.times[-1]:g} s, {len(model.times)} times")
+        if frequency := getattr(model.basis, "frequency", 0):
+            print(f"Frequency: {frequency:.6g} Hz")
+        print(f"Valid: from {first:g} s " + ("on" if isinf(last) else f"to {last:g} s"))
+    if "equations" in card:
+        print(f"Equations: {card['equations']}")
+        print(f"Training: {card['steps']:,} steps; {card['seconds']:.0f} s in all")
+    if viscosity := card.get("inferred", {}).get("viscosity"):
+        print(f"Inferred viscosity: {viscosity:.5g} Pa s")
+    columns = {
+        "error": held_out["errors"],
+        "of the variation": held_out.get("variation_errors"),
+        "--method pod": card.get("pod_errors"),
+    }
+    shown = {title: errors for title, errors in columns.items() if errors}
+    print(f"Held-out error (relative L2): {held_out['on'].rstrip('.')}")
+    if shown:
+        rows = [(n, *(percent(e.get(n)) for e in shown.values())) for n in held_out["errors"]]
+        print_table([("", *shown), *rows])

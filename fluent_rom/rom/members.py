@@ -1,0 +1,187 @@
+"""Build the networks of a method, each with what it is to learn from."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.geometry import Surface
+from fluent_rom.flow.samples import Samples
+from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.features import Features, scatter_centres
+from fluent_rom.rom.jets import Trunk
+from fluent_rom.rom.losses import Misfit, Residual, residual_clocks
+from fluent_rom.rom.network import Network
+from fluent_rom.rom.physics import choose_collocation
+from fluent_rom.rom.problem import Problem
+from fluent_rom.rom.recipe import Recipe
+from fluent_rom.rom.sampling import activity
+from fluent_rom.rom.separable import Separable
+from fluent_rom.rom.spacetime import SpaceTime
+from fluent_rom.rom.trainer import Lesson, Trainer
+from fluent_rom.rom.walls import Walls
+
+CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
+SAMPLES_A_SITE = 4
+MOST_CHECKED = 3000
+MOST_FOR_ACTIVITY = 100_000
+BOUNDARY_SHARE = 0.3  # of the draws, at most
+
+
+def build_trainers(
+    problem: Problem,
+    recipe: Recipe,
+    device: torch.device,
+    rng: np.random.Generator,
+    infers_viscosity: bool,
+) -> list[Trainer]:
+    scales, case = problem.scales, problem.case
+    training, held_out = (_scaled(problem, s) for s in (problem.training, problem.held_out))
+    training = training[np.lexsort((rng.random(len(training)), training.place))]
+    held_out = held_out[rng.permutation(len(held_out))[:MOST_CHECKED]]
+    centres = scales.points(case.geometry.centres)
+    guide = training[rng.permutation(np.flatnonzero(training.interior))[:MOST_FOR_ACTIVITY]]
+    interest = activity(guide.point, np.nan_to_num(guide.values), centres)
+    sway = problem.project_motion("centres")
+    collocation = choose_collocation(case, scales, interest, sway, rng)
+    points = centres[collocation.cells]
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        networks = [
+            _network(problem, recipe, points, interest[collocation.cells], rng).to(device)
+            for _ in range(recipe.members)
+        ]
+    first = networks[0]  # members differ in their weights and bumps, not in sites or clocks
+    residual = Residual(
+        problem.equations,
+        first.tensor(first.sites(points)),
+        first.tensor(collocation.trust if recipe.separable else np.ones(len(points))),
+        _clocks(problem, recipe, first),
+        None if sway is None else first.tensor(_on_clock(problem, sway[:, collocation.cells])),
+    )
+    emphasis = scales.emphasis if recipe.separable else np.ones_like(scales.emphasis)
+    check = Misfit(first, held_out, np.arange(len(held_out)), scales.emphasis, 1)
+    rest = (
+        residual,
+        first.tensor(collocation.chances),
+        check,
+        first.tensor(held_out.weight / held_out.weight.sum()),
+    )
+
+    def lesson(samples: Samples, groups: Array, chances: Array) -> Lesson:
+        misfit = Misfit(first, samples, groups, emphasis, SAMPLES_A_SITE)
+        return Lesson(misfit, first.tensor(chances), *rest)
+
+    if recipe.separable:
+        groups = np.unique(training.place, return_inverse=True)[1]
+        chances = _site_chances(training, groups, points, interest[collocation.cells])
+        lessons = [lesson(training, groups, chances)] * recipe.members
+    else:
+        # The paper's random split. Boundary values belong to the first, its low, group.
+        member = rng.integers(recipe.members, size=len(training)) * training.interior
+        parts = [training[member == index] for index in range(recipe.members)]
+        lessons = [lesson(part, np.arange(len(part)), _term_chances(part)) for part in parts]
+    return [
+        Trainer(network, own, recipe, rng, infers_viscosity)
+        for network, own in zip(networks, lessons, strict=True)
+    ]
+
+
+def _scaled(problem: Problem, samples: Samples) -> Samples:
+    scales = problem.scales
+    return replace(
+        samples, point=scales.points(samples.point), values=scales.values(samples.values)
+    )
+
+
+def _network(
+    problem: Problem, recipe: Recipe, points: Array, interest: Array, rng: np.random.Generator
+) -> Network:
+    case, scales, fields = problem.case, problem.scales, len(problem.evidence.names)
+    if not recipe.separable:
+        return SpaceTime(
+            Trunk(case.dimension + 1, recipe.width, recipe.blocks, recipe.shortcuts),
+            fields=fields,
+            origin=float(problem.times.mean()),
+            time_unit=scales.time,
+            dropout=recipe.dropout,
+            generator=torch.Generator().manual_seed(int(rng.integers(2**62))),
+        )
+    body = case.conditions.body
+    groups = [body, [zone for zone in case.geometry.walls if zone not in body]]
+    walls = [Walls([_scaled_surface(problem, zone) for zone in zones]) for zones in groups if zones]
+    centres = scatter_centres(points, interest, recipe.bumps, rng)
+    features = Features(centres, walls, points[:5000])
+    return Separable(
+        features,
+        Trunk(features.count, recipe.width, recipe.blocks, recipe.shortcuts),
+        problem.basis,
+        fields=fields,
+        time_unit=scales.time,
+        wave_vector=_wave_vector(problem),
+    )
+
+
+def _scaled_surface(problem: Problem, zone: str) -> Surface:
+    surface, scales = problem.case.geometry.surface(zone), problem.scales
+    area = scales.length ** (problem.case.dimension - 1)
+    return Surface(scales.points(surface.centres), surface.areas / area)
+
+
+def _wave_vector(problem: Problem) -> Array:
+    """That of the fundamental, carried along by the mean stream; none if there is no stream."""
+    samples, axes = problem.training, problem.case.dimension
+    velocities = np.ma.masked_invalid(samples.values[samples.interior, :axes])
+    stream = np.array(problem.case.conditions.inflow or velocities.mean(axis=0).filled(0))
+    if np.linalg.norm(stream) < 0.3 * problem.scales.speed:
+        return np.zeros(axes)
+    turning = 2 * np.pi * problem.basis.frequency * problem.scales.length
+    return turning * stream / (CONVECTION * stream @ stream)
+
+
+def _clocks(problem: Problem, recipe: Recipe, network: Network) -> torch.Tensor:
+    basis, span = problem.basis, (problem.times[0], problem.times[-1])
+    changes = isinstance(basis, Modulated) or basis.count
+    if recipe.separable and basis.count and not isinstance(basis, Modulated):
+        span = (span[0], span[0] + 1 / basis.frequency)
+    if not recipe.separable:
+        return residual_clocks(network, span, recipe.residual_times)
+    # An odd count, so that a long window's times do not fall into step with each other's phase.
+    return residual_clocks(network, span, recipe.residual_times + 1 if changes else 1)
+
+
+def _on_clock(problem: Problem, sway: Array) -> Array:
+    """Modes as (mode, site, axis), rewritten for the columns of a separable network's clock."""
+    basis = problem.basis
+    real, imaginary = np.split(
+        sway.transpose(1, 2, 0) / problem.scales.length, [len(basis.orders)], 2
+    )
+    waves = np.ascontiguousarray(real, complex)
+    waves[..., basis.orders > 0] += 1j * imaginary
+    return (waves / basis.sizes).view(float)
+
+
+def _site_chances(samples: Samples, groups: Array, points: Array, interest: Array) -> Array:
+    """Every cell counts alike in the score, so a sample that stands for many is drawn more."""
+    counts = np.bincount(groups)
+    inner = np.bincount(groups, samples.interior)
+    stands_for = np.bincount(groups, samples.weight) / np.maximum(inner, 1)
+    typical = np.median(samples.weight[samples.interior])
+    stands_for = np.where(inner > 0, stands_for, 3 * typical)
+    where = samples.point[counts.cumsum() - counts]
+    nearby = interest[KDTree(points).query(where, eps=1)[1]]
+    chances = stands_for**0.6 * counts**0.5 * nearby**0.5
+    rim = inner < counts
+    if rim.any() and not rim.all():
+        allowed = BOUNDARY_SHARE / (1 - BOUNDARY_SHARE) * chances[~rim].sum()
+        chances[rim] *= min(allowed / chances[rim].sum(), 1)
+    return chances
+
+
+def _term_chances(samples: Samples) -> Array:
+    """The paper weighs the mean errors of interior, initial and boundary values alike."""
+    term = np.where(samples.interior, samples.time > samples.time.min(), 2)
+    return 1 / np.bincount(term)[term]

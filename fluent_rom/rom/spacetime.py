@@ -1,0 +1,57 @@
+"""The paper's networks, which take (t, x, y) directly."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.rom.jets import Layout, Trunk
+from fluent_rom.rom.network import Network
+from fluent_rom.rom.residual import State
+
+
+class SpaceTime(Network):
+    def __init__(
+        self,
+        trunk: Trunk,
+        *,
+        fields: int,
+        origin: float,
+        time_unit: float,
+        dropout: float,
+        generator: torch.Generator,
+    ) -> None:
+        super().__init__()
+        self.trunk, self.origin, self.time_unit = trunk, origin, time_unit
+        self.dropout, self.generator = dropout, generator
+        self.head = torch.nn.Linear(trunk.entry.out_features, fields, bias=False)
+
+    def sites(self, points: Array) -> Array:
+        return points
+
+    def clock(self, times: Array) -> Array:
+        return np.stack([(times - self.origin) / self.time_unit, np.ones(len(times))])[..., None]
+
+    def forward(
+        self, sites: Tensor, readings: Tensor, rich_sites: Tensor, rich_clock: Tensor
+    ) -> tuple[Tensor, State]:
+        axes, grid = sites.shape[1], (len(rich_sites), rich_clock.shape[1])
+        plain = _events(sites, readings)
+        rich = _events(rich_sites, rich_clock[0].expand(*grid, 1))
+        layout = Layout(len(plain), len(rich), axes)
+        slopes = torch.eye(axes + 2, axes + 1).to(plain).repeat_interleave(len(rich), dim=0)
+        hidden = self.trunk(torch.cat([plain, rich, slopes]), layout)
+        if self.training and self.dropout:
+            # One mask for a whole batch keeps each point's derivatives those of its value.
+            kept = torch.rand(hidden.shape[1], generator=self.generator) >= self.dropout
+            hidden = hidden * kept.to(hidden) / (1 - self.dropout)
+        values, jets = layout.split(self.head(hidden))
+        fields = self.head.out_features
+        jets = jets.view(axes + 3, *grid, fields).permute(0, 3, 1, 2)
+        state = State(jets[0], jets[1 : axes + 1], jets[-1], jets[-2])
+        return values.view(*readings.shape[:2], fields), state
+
+
+def _events(sites: Tensor, readings: Tensor) -> Tensor:
+    """Rows of (x, y, t) for each site at each of its readings."""
+    return torch.cat([sites[:, None].expand(-1, readings.shape[1], -1), readings], 2).flatten(0, 1)

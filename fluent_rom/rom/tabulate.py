@@ -1,0 +1,90 @@
+"""Evaluate trained networks on the mesh once, so that predicting needs them no more."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.network import Network
+from fluent_rom.rom.problem import Problem
+from fluent_rom.rom.projection import Projection
+from fluent_rom.rom.separable import Separable
+
+SITES_A_PASS = 2048
+FORECAST = 1.0  # windows past its data for which a network of (t, x, y) is tabulated
+MOST_TERMS = 60
+
+
+class Table:
+    """The modes of each member on `basis`, in SI units and less the fields' levels.
+
+    A network of (t, x, y) has no modes of its own, so its values are fitted by a cosine series.
+    """
+
+    def __init__(self, problem: Problem, networks: Sequence[Network]) -> None:
+        self.problem, self.networks, self.basis = problem, networks, problem.basis
+        start, stop = problem.times[[0, -1]].tolist()
+        self.times = problem.times[-1:]
+        if not isinstance(networks[0], Separable) and stop > start:
+            stop += FORECAST * (stop - start)
+            cycles = problem.basis.frequency * (stop - start)
+            terms = min(int(6 * cycles) + 16, MOST_TERMS)
+            reach = 0.2 * (stop - start)
+            self.basis = Modulated(
+                start=start, stop=stop, changing=(start - reach, stop + reach), envelopes=(terms,)
+            )
+            self.times = np.linspace(start, stop, terms)
+        self.matrix = Projection(self.basis, self.times).matrix(1e-10)
+
+    @torch.no_grad()
+    def modes(self, points: Array) -> tuple[Array, Array]:
+        """The members' mean as (field, mode, point), and their rms spread as (field, point)."""
+        scales, times = self.problem.scales, self.problem.times
+        energy = self.basis(times[:: len(times) // 16 + 1]).astype(np.float32)
+        means = np.empty((len(scales.units), energy.shape[1], len(points)), np.float32)
+        spreads = np.empty((len(scales.units), len(points)), np.float32)
+        for first in range(0, len(points), SITES_A_PASS):
+            part = slice(first, first + SITES_A_PASS)
+            sites = self._sites(points[part])
+            members = np.stack([self._modes(network, sites) for network in self.networks])
+            members = (members * scales.units[:, None]).astype(np.float32)
+            mean = members.mean(axis=0)
+            means[..., part] = mean.transpose(1, 2, 0)
+            apart = (members - mean).reshape(-1, energy.shape[1]) @ energy.T
+            spreads[:, part] = np.sqrt((apart**2).reshape(*members.shape[:3], -1).mean((0, 3))).T
+        return means, spreads
+
+    @torch.no_grad()
+    def velocity_gradients(self, points: Array) -> Array:
+        """The modes of du_j/dx_i as (i, point, j, mode)."""
+        scales, parts = self.problem.scales, []
+        for first in range(0, len(points), SITES_A_PASS):
+            sites = self._sites(points[first : first + SITES_A_PASS])
+            parts.append(np.mean([self._gradients(net, sites) for net in self.networks], axis=0))
+        return np.concatenate(parts, axis=1)[:, :, : points.shape[1]] / scales.time
+
+    def _sites(self, points: Array) -> torch.Tensor:
+        first = self.networks[0]
+        return first.tensor(first.sites(self.problem.scales.points(points)))
+
+    def _modes(self, network: Network, sites: torch.Tensor) -> Array:
+        if isinstance(network, Separable):
+            return network.modes(sites)
+        readings = network.tensor(network.clock(self.times)[0])
+        values = [network.values(sites, row.expand(len(sites), 1, -1)) for row in readings]
+        return torch.cat(values, dim=1).transpose(1, 2).cpu().numpy() @ self.matrix.T
+
+    def _gradients(self, network: Network, sites: torch.Tensor) -> Array:
+        if isinstance(network, Separable):
+            return network.mode_gradients(sites)
+        state = network.state(sites, network.tensor(network.clock(self.times)))
+        return state.gradient.transpose(1, 2).cpu().numpy() @ self.matrix.T
+
+    def predict(self, points: Array, times: Array) -> Array:
+        """The fields at each point at its own time, as (row, field)."""
+        spots, spot = np.unique(points, axis=0, return_inverse=True)
+        shapes = self.modes(spots)[0]
+        values = np.einsum("fms,sm->sf", shapes[..., spot], self.basis(times))
+        return values + self.problem.scales.levels

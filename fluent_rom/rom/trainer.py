@@ -1,0 +1,144 @@
+"""One network, its batches and its optimiser."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pytorch_optimizer import SOAP
+from torch import Tensor
+
+from fluent_rom.rom.losses import Draws, Misfit, Residual
+from fluent_rom.rom.network import Network
+from fluent_rom.rom.recipe import Recipe
+
+CHECK_EVERY = 50
+WARM_UP = 50
+FIRST_WEIGHT = 0.03
+LEAST_WEIGHT = 1e-4
+LBFGS_SHARE = 0.3
+LBFGS_BATCHES = 8
+DATA_OUTLIER, RESIDUAL_OUTLIER = 10.0, 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What one network learns from, how often it draws each item, and what checks it."""
+
+    misfit: Misfit
+    chances: Tensor
+    residual: Residual
+    residual_chances: Tensor
+    held_out: Misfit
+    held_out_weights: Tensor
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: Network,
+        lesson: Lesson,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        infers_viscosity: bool = False,
+    ) -> None:
+        self.network, self.lesson, self.recipe = network, lesson, recipe
+        enforced = lesson.residual.equations.continuity and recipe.residual_weight != 0
+        sizes = recipe.batch, recipe.residual_batch * enforced
+        self.data = Draws(lesson.chances, sizes[0], rng, recipe.separable)
+        self.points = Draws(lesson.residual_chances, sizes[1], rng, recipe.separable)
+        self.log_viscosity = lesson.chances.new_zeros(1, requires_grad=infers_viscosity)
+        self.parameters = [*network.parameters(), *[self.log_viscosity] * infers_viscosity]
+        self.optimiser: torch.optim.Optimizer = (
+            SOAP(self.parameters, betas=(0.92, 0.98), weight_decay=0.0)
+            if recipe.optimiser == "soap"
+            else torch.optim.Adam(self.parameters)
+        )
+        self.weight = FIRST_WEIGHT if recipe.residual_weight is None else recipe.residual_weight
+        self.steps, self.error = 0, np.inf
+        self.history: list[tuple[int, float, float, float]] = []  # step, data, residual, held out
+        self._sums = lesson.chances.new_zeros(3)
+        self._best = np.inf, deepcopy(network.state_dict())
+        self._polish: tuple[torch.optim.LBFGS, tuple[Tensor, Tensor, Tensor]] | None = None
+
+    def step(self, progress: float, rate: float) -> None:
+        """One update. `progress` runs from 0 to 1, and `rate` scales the learning rate."""
+        if self.recipe.optimiser == "adam, then l-bfgs" and progress > 1 - LBFGS_SHARE:
+            self._second_order_step()
+        else:
+            self._polish = None
+            self.network.train()
+            warmth = min((self.steps + 1) / WARM_UP, 1)
+            self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * warmth * rate
+            self._loss(*self._draw())
+            # Gradients shrink a thousandfold in a fit, and the optimiser's averages would lag.
+            gradients = [p.grad for p in self.parameters if p.grad is not None]
+            torch._foreach_div_(gradients, torch.nn.utils.get_total_norm(gradients) + 1e-30)
+            self.optimiser.step()
+        self.steps += 1
+        if self._sums[2] >= CHECK_EVERY:
+            self.check()
+
+    def _draw(self) -> tuple[Tensor, Tensor, Tensor]:
+        batch = self.data.next()
+        points = self.points.next() if self.points.size else batch[:0]
+        return batch, self.lesson.misfit.rows(batch, self.data.generator), points
+
+    def _loss(self, batch: Tensor, rows: Tensor, points: Tensor, turn: int | None = None) -> Tensor:
+        """The loss, with its gradient left on the parameters."""
+        misfit, residual = self.lesson.misfit, self.lesson.residual
+        clock = residual.clocks[(self.steps if turn is None else turn) % len(residual.clocks)]
+        predicted, state = self.network(
+            misfit.sites[batch], misfit.readings(rows), residual.sites[points], clock
+        )
+        data = self.data.mean(batch, misfit.errors(predicted, rows), DATA_OUTLIER)
+        equations = torch.zeros_like(data)
+        if len(points):
+            errors = residual.errors(state, points, clock, self.log_viscosity.exp())
+            equations = self.points.mean(points, errors, RESIDUAL_OUTLIER)
+        loss = data + self.weight * equations
+        self.optimiser.zero_grad()
+        loss.backward()
+        self._sums += torch.stack([data, equations, torch.ones_like(data)]).detach()
+        return loss.detach()
+
+    def _second_order_step(self) -> None:
+        """L-BFGS needs a loss that does not change: one large batch, and no dropout."""
+        self.network.eval()
+        if self._polish is None:
+            parts = zip(*(self._draw() for _ in range(LBFGS_BATCHES)), strict=True)
+            batch, rows, points = map(torch.cat, parts)
+            lbfgs = torch.optim.LBFGS(
+                self.parameters, max_iter=2, max_eval=6, line_search_fn="strong_wolfe"
+            )
+            self._polish = lbfgs, (batch, rows, points)
+        lbfgs, fixed = self._polish
+        lbfgs.step(lambda: self._loss(*fixed, turn=0))
+
+    @torch.no_grad()
+    def check(self) -> None:
+        """Measure the held-out error, keep the best weights, and balance the two losses."""
+        held_out = self.lesson.held_out
+        rows = held_out.starts[:, None]
+        self.network.eval()
+        predicted = self.network.values(held_out.sites, held_out.readings(rows))
+        self.error = float(held_out.errors(predicted, rows) @ self.lesson.held_out_weights)
+        if self.error < self._best[0]:
+            self._best = self.error, deepcopy(self.network.state_dict())
+        if not self._sums[2]:
+            return
+        data, equations = (self._sums[:2] / self._sums[2]).tolist()
+        self._sums.zero_()
+        self.history.append((self.steps, data, equations, self.error))
+        if self.recipe.residual_weight is None and equations > 0:
+            # Few or noisy samples lean on the equations; a solver that breaks them leans on data.
+            balanced = self.recipe.balance * self.error / equations
+            balanced = min(max(balanced, LEAST_WEIGHT), self.recipe.most_weight)
+            self.weight = self.weight**0.8 * balanced**0.2
+
+    def finish(self) -> None:
+        """Go back to the best weights, unless the difference is within the check's own noise."""
+        self.check()
+        if not self.error < 1.5 * self._best[0]:
+            self.error = self._best[0]
+            self.network.load_state_dict(self._best[1])
