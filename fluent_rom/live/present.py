@@ -70,6 +70,10 @@ class LiveCase(CaseFile):
     def variables(self) -> Variables:
         return Variables(self.variables_text, self.path)
 
+    @property
+    def interface_variables(self) -> Variables:
+        return Variables("", self.path)
+
     def read_nodes(self) -> Array:
         return self._mesh.nodes
 
