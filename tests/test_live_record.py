@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import threading
+from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -234,9 +235,13 @@ def test_ctrl_c_while_following_leaves_fluent_calculating(serve, cli, tmp_path, 
 
 def test_ctrl_c_while_advancing_keeps_fluent_and_the_recording(serve, cli, tmp_path):
     fluent = serve()
-    fluent.before["ExecuteCommand"] = lambda: (
-        fluent.step == 41 and signal.raise_signal(signal.SIGTERM)
-    )
+
+    def press():
+        if fluent.step == 41:
+            sleep(0.3)  # into the step: within gRPC's own sending, a signal leaks its lock
+            signal.raise_signal(signal.SIGTERM)
+
+    fluent.before["ExecuteCommand"] = press
     assert cli("record", *fluent.options, "-o", tmp_path, "--steps", 50)[0] == 130
     assert steps_of(tmp_path) == [40, 41]
 

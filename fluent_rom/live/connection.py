@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fluent_rom.flow.errors import InputError
+from fluent_rom.read.table import read_text
 
 OLDEST_CLIENT = (0, 43)
 INSTALL = 'Run: pip install --upgrade "fluent-rom[live]"'
@@ -87,9 +88,7 @@ def _advice(cause: str) -> str:
 
 
 def _read_server_info(path: Path) -> tuple[str, str]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = [line.strip() for line in file.read(LONGEST_SERVER_INFO).splitlines()]
-    lines = [line for line in lines if line]
+    lines = list(filter(None, map(str.strip, read_text(path, LONGEST_SERVER_INFO).splitlines())))
     # No line is quoted in the message: any of them may be the password.
     if len(lines) < 2 or not ADDRESS.fullmatch(lines[0]):
         raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,11 +106,7 @@ class Recorder:
 
     def run(self, follow: bool) -> None:
         if follow:
-            # Without a limit, the recording ends with the calculation.
-            with self.listening((lambda: None) if self.plan.has_limit else self._done.set):
-                self.report("Following Fluent: calculate when you are ready")
-                while not self._done.wait(POLL_SECONDS):
-                    self.solver.check_alive()
+            self._follow()
         elif not self.plan.has_limit:
             raise InputError("Say when to stop: --steps, --until or --until-periodic. Or --follow.")
         else:
@@ -119,6 +116,15 @@ class Recorder:
             raise InputError("No step was stored. Let the run go further, or lower --every.")
         if self.plan.until_periodic and not self.cycles:
             self.notes.append(f"The forces have not repeated for {self.plan.periods} periods yet.")
+
+    def _follow(self) -> None:
+        # Without a limit, the recording ends with the calculation.
+        on_end = (lambda: None) if self.plan.has_limit else self._done.set
+        with ThreadPoolExecutor(1) as thread, self.listening(on_end):
+            self.report("Following Fluent: calculate when you are ready")
+            while not self._done.wait(POLL_SECONDS):
+                # Ctrl-C within a gRPC call can leave its channel locked, and Fluent waiting.
+                thread.submit(self.solver.check_alive).result()
 
     def _advance(self) -> None:
         self.solver.check_ready()
