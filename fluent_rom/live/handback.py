@@ -60,7 +60,7 @@ def _in_fluents_order(
         shared = snapshot.has([name]) and all(variable in known for known in offered)
         if name in primitive(dimension) or (name in SOLVED and shared):
             with np.errstate(over="ignore"):
-                field = snapshot.field(name).astype(offered[0][variable][1])
+                field: Array = snapshot.field(name).astype(offered[0][variable][1])
             if field.shape != rows.shape or not np.isfinite(field).all():
                 raise InputError(f"{owner} lacks a finite {name} in some cell. Nothing was sent.")
             values[variable] = {zone: field[part] for zone, part in rows_of.items()}

@@ -127,8 +127,8 @@ class Reader:
     def read(self, clock: Clock) -> LiveData:
         replies: dict[Zone, dict[str, Array]] = defaultdict(dict)
         for (_, variable), counts in self._holders.items():
-            for name, reply in self.solver.read(variable, counts).items():
-                replies[self.case.zones[name]][variable] = reply
+            for name, array in self.solver.read(variable, counts).items():
+                replies[self.case.zones[name]][variable] = array
         values = {}
         for zone, reply in replies.items():
             order = self._order(zone, "solver", reply.pop("SV_CENTROID"))

@@ -29,7 +29,7 @@ def write_case(
             faceCount=[sum(zone.count for zone in mesh.face_zones.values())],
         )
         _write_blocks(root, "nodes/coords", [(0, mesh.nodes)])
-        for place, zones in [("cells", mesh.cell_zones), ("faces", mesh.face_zones)]:
+        for place, zones in [("cells", list(mesh.cell_zones)), ("faces", list(mesh.face_zones))]:
             ids, starts, stops = np.array([spans[name] for name in zones]).T
             table = root.create_group(f"{place}/zoneTopology")
             table.update(id=ids, minId=starts + 1, maxId=stops)
