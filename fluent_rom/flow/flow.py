@@ -13,6 +13,7 @@ from fluent_rom.flow.fields import Array, primitive
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.snapshot import Snapshot
+from fluent_rom.flow.summary import as_html, as_text
 
 if TYPE_CHECKING:
     import torch
@@ -68,3 +69,9 @@ class Flow(ABC):
         import torch
 
         return torch.from_numpy(self.array(names, times))
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)

@@ -134,6 +134,11 @@ class CffCase(CaseFile):
         with opened(self.path) as file:
             return Variables(_text(file, "settings/Rampant Variables"), self.path)
 
+    @property
+    def interface_variables(self) -> Variables:
+        with opened(self.path) as file:
+            return Variables(_text(file, "settings/Cortex Variables"), self.path)
+
     def read_nodes(self) -> Array:
         blocks = self._blocks["nodes/coords"]
         if any(block.width < self.dimension for block in blocks):

@@ -222,7 +222,7 @@ class Folder:
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$", "__MACOSX"))
+    return not (name.startswith((".", "~$", "__MACOSX")) or name.lower().endswith(".bak"))
 
 
 def _walk(root: Path) -> list[Path]:

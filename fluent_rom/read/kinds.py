@@ -11,7 +11,7 @@ from fluent_rom.read.histories import COEFFICIENT_IN_NAME, clock_name
 from fluent_rom.read.legacy import LegacyCase, LegacyData
 from fluent_rom.read.native import CaseFile, DataFile
 from fluent_rom.read.sections import head
-from fluent_rom.read.table import HEAD, layout_of, read_text
+from fluent_rom.read.table import HEAD, head_size, layout_of, read_text
 from fluent_rom.read.units import split_header
 
 NATIVE = re.compile(r"(?P<stem>.*)\.(?P<kind>cas|dat|cdat|msh)(?P<packing>\.h5|\.gz)?", re.I | re.S)
@@ -54,6 +54,8 @@ def kind_of(path: Path) -> Kind:
     text = read_text(path, HEAD)
     if "\0" in text:
         return Kind.OTHER
+    if head_size(text) > HEAD:
+        text = read_text(path, head_size(text))
     if suffix == ".case" and "ensight" in text.lower():
         return Kind.GRID
     if re.match(r"\s*\((title|labels|\(xy/key)", text, re.I):

@@ -39,7 +39,7 @@ VARIABLES_START = re.compile(rb"\(37\s*\(")
 class LegacyCase(CaseFile):
     def __init__(self, path: Path) -> None:
         self.path, self.dimension = path, 0
-        variables, settings = "", []
+        variables, self._cortex, settings = "", "", []
         tables: dict[int, list[Section]] = {kind.NODES: [], kind.CELLS: [], kind.FACES: []}
         declared, last_index = {}, None
         with content(path) as data:
@@ -49,6 +49,8 @@ class LegacyCase(CaseFile):
                     self.dimension = 3 if "3" in text(data, section) else 2
                 elif section.index == kind.VARIABLES:
                     variables += text(data, section)
+                elif section.index == kind.CORTEX:
+                    self._cortex += text(data, section)
                 elif section.index in kind.ZONES:
                     settings.append(text(data, section))
                 elif section.index in tables and not section.header[0]:
@@ -87,6 +89,10 @@ class LegacyCase(CaseFile):
     @property
     def variables(self) -> Variables:
         return self._variables
+
+    @property
+    def interface_variables(self) -> Variables:
+        return Variables(self._cortex, self.path)
 
     def read_nodes(self) -> Array:
         parts = []

@@ -63,6 +63,11 @@ class CaseFile(ABC):
     @abstractmethod
     def variables(self) -> Variables: ...
 
+    @property
+    @abstractmethod
+    def interface_variables(self) -> Variables:
+        """Those of Cortex, the user interface, which owns the surfaces."""
+
     @abstractmethod
     def read_nodes(self) -> Array: ...
 

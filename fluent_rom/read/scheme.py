@@ -1,4 +1,4 @@
-"""Fluent's settings, which are Scheme lists. A pair `(a . b)` reads as the list [a, b]."""
+"""Fluent's settings, which are Scheme lists. A pair `(a . b)` reads as [a, b], as does `#(a b)`."""
 
 import re
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ def parse(text: str, path: Path) -> list[Any]:
                 if not stack:
                     return done
                 stack[-1].append(done)
-            elif token != ".":
+            elif token not in (".", "#"):
                 stack[-1].append(_atom(token))
     raise damaged(path, f"the setting {' '.join(text[:40].split())!r} does not close")
 

@@ -19,6 +19,7 @@ from fluent_rom.read.scheme import damaged
 Content = bytes | mmap.mmap
 
 COMMENT, DIMENSION, MACHINE, NODES, CELLS, FACES, COUNTS, VARIABLES = 0, 2, 4, 10, 12, 13, 33, 37
+CORTEX = 38
 ZONES, FIELD, RESIDUALS, DERIVED_FIELD = (39, 45), 300, 302, 314
 TABLES = (NODES, CELLS, FACES, FIELD, RESIDUALS, DERIVED_FIELD)
 LITTLE_ENDIAN = b"60"  # the first number of the machine's configuration

@@ -15,6 +15,7 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.read.units import is_unit
 
 HEAD = 1 << 15  # the bytes that tell a table's layout
+WIDE_HEAD = 1 << 20  # the same where rows are as long as those of a thousand monitors
 LINES_SAMPLED = 40
 BLANKS = " "
 NUMBER = re.compile(
@@ -44,6 +45,10 @@ def read_text(path: Path, size: int = -1) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.rpartition("\n")[0] if len(raw) == size else text
+
+
+def head_size(text: str) -> int:
+    return HEAD if text.count("\n", 0, HEAD) >= 8 else WIDE_HEAD
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -87,7 +92,8 @@ def _separator(lines: list[str]) -> str:
 
 def layout_of(text: str) -> Layout | None:
     """How the start of a text is laid out, or None if it has no rows of numbers."""
-    lines = text[:HEAD].split("\n")[: -1 if len(text) > HEAD else None]
+    size = head_size(text)
+    lines = text[:size].split("\n")[: -1 if len(text) > size else None]
     used = [
         i for i, line in enumerate(lines) if re.search(r"\d", line) and not re.match(COMMENT, line)
     ]

@@ -76,7 +76,7 @@ def cell_values(snapshot: Snapshot, name: str) -> Array:
 
 def unit(name: str) -> str:
     """Fluent stores every field in SI, so that is said where the quantity is not known."""
-    name = name.removesuffix("-error")
+    name = name.removesuffix("-error").removesuffix("-rms")
     return UNITS.get(name) or UNITS.get(name.rpartition("-")[2], "SI units")
 
 

@@ -14,6 +14,7 @@ from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.references import choose_frame
 from fluent_rom.flow.scores import check_geometry, predicts
 from fluent_rom.flow.snapshot import Snapshot
+from fluent_rom.flow.statistics import Statistic
 from fluent_rom.show.framing import Plane, choose_plane, wake_window
 from fluent_rom.show.quantities import (
     Colours,
@@ -98,6 +99,8 @@ class Subject:
 
     def caption(self, time: float) -> str:
         when = "steady" if self.flow.conditions.steady else f"t = {time:.7g} s"
+        if isinstance(self.flow, Statistic):
+            when = self.flow.meaning + f", {when}" * (self.flow.kind == "phase")
         return f"{when}, {self.plane}" if self.flow.dimension == 3 else when
 
     def traces(self, first: float, last: float) -> dict[str, Trace]:

@@ -56,11 +56,11 @@ def write_udf(
 
 def _settings(walls: Sequence[str], body: SpringBody | None, sampling: Sampling) -> str:
     zone_ids = _list(f'(zone-name->id (string->symbol "{wall}"))' for wall in walls)
-    probes = _list(_reals([*probe, 0.0][:3]) for probe in sampling.probes)
+    probes = _list(reals([*probe, 0.0][:3]) for probe in sampling.probes)
     lists = {
         "sampler/walls": zone_ids,
         "sampler/probes": probes,
-        "sampler/box": f"(list {_reals(sampling.box)})",
+        "sampler/box": f"(list {reals(sampling.box)})",
     }
     numbers = {
         "sampler/samples": sampling.samples,
@@ -87,7 +87,7 @@ def _settings(walls: Sequence[str], body: SpringBody | None, sampling: Sampling)
         "  (if (not (rp-var-object name)) (rp-var-define name value type #f))",
         "  (rpsetvar name value))",
         "",
-        *(f"(rom-set '{name} 'real {_reals([value])})" for name, value in numbers.items()),
+        *(f"(rom-set '{name} 'real {reals([value])})" for name, value in numbers.items()),
         *(f"(rom-set '{name} 'list {value})" for name, value in lists.items()),
     )
 
@@ -111,7 +111,9 @@ def _udf_journal(sources: Sequence[str], walls: Sequence[str], body: SpringBody 
             ),
             f'/define/user-defined/execute-on-demand "viv_start::{LIBRARY}"',
         ]
-    return _journal("Compiles and hooks fluent-rom's functions", commands, f'(load "{SETTINGS}")')
+    return journal_text(
+        "Compiles and hooks fluent-rom's functions", commands, f'(load "{SETTINGS}")'
+    )
 
 
 def _autosave_journal(walls: Sequence[str], every: int, moving: bool) -> str:
@@ -131,10 +133,10 @@ def _autosave_journal(walls: Sequence[str], every: int, moving: bool) -> str:
             "/solve/report-files/add rom-forces report-defs flow-time rom-cd rom-cl () "
             'file-name "rom-forces.out" frequency-of time-step frequency 1 q',
         ]
-    return _journal("Sets up the autosaves and force reports that a fit needs", commands)
+    return journal_text("Sets up the autosaves and force reports that a fit needs", commands)
 
 
-def _journal(purpose: str, commands: Sequence[str], *scheme: str) -> str:
+def journal_text(purpose: str, commands: Sequence[str], *scheme: str) -> str:
     # Prompts vary with release and models. Inside a string, an unexpected prompt cannot take the
     # next command for its answer.
     quoted = (command.replace('"', r"\"") for command in commands)
@@ -152,7 +154,7 @@ def _answers(names: Sequence[str]) -> str:
     return " ".join(f'"{name}"' for name in [*names, ""])
 
 
-def _reals(values: Iterable[float]) -> str:
+def reals(values: Iterable[float]) -> str:
     return " ".join(repr(float(value)) for value in values)
 
 

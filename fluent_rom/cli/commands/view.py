@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from fluent_rom.cli.averaging import AS_IT_IS, Averaging
 from fluent_rom.cli.export import with_progress
 from fluent_rom.cli.options import (
     AS_STORED,
@@ -30,12 +31,16 @@ def view(
     whole: Annotated[bool, Parameter(help="Frame the domain, and not the body's wake.")] = False,
     streamlines: Annotated[bool, Parameter(help="Draw streamlines.")] = False,
     flat: Annotated[bool, Parameter(help="Write a 3-D flow's slice as a 2-D picture.")] = False,
+    averaging: Averaging = AS_IT_IS,
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Look at a case or a model in a window, or write a picture or a film without a screen."""
     from fluent_rom.show.view import view
 
     flows = [open_source(path, options) for path in (source, case) if path is not None]
+    flows, times = averaging.applied(flows, times)
+    if field and averaging.statistic == "rms":
+        field = field.removesuffix("-rms") + "-rms"
     print_notes(dict.fromkeys(note for flow in flows for note in flow.notes))
     notes = view(
         *flows,

@@ -1,0 +1,31 @@
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fluent_rom.cli.export import with_progress
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_source
+
+
+def report(
+    model: Annotated[Path, Parameter(help="The file that `fit` wrote.")],
+    case: Annotated[Path | None, Parameter(help="A case to compare the model with.")] = None,
+    /,
+    *,
+    output: Annotated[Path, OUTPUT, Parameter(help="An .html file.")] = Path("report.html"),
+    options: CaseOptions = AS_STORED,
+) -> None:
+    """Write one HTML file to send: the verdict on a model, its errors, figures and an animation."""
+    from fluent_rom.show.report import report
+
+    paths = [path for path in (model, case) if path is not None]
+    command = ["fluent-rom", "report", *map(str, paths), "-o", str(output)]
+    for name, given in asdict(options).items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            command += [f"--{name.replace('_', '-')}", str(value)]
+    flows = [open_source(path, options) for path in paths]
+    progress = partial(with_progress, label="Drawing")
+    print(*report(*flows, output=output, command=command, progress=progress), sep="\n")
+    print(f"Wrote {output}.")

@@ -1,0 +1,129 @@
+"""A flow's fields at any points, or along a line."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import Array, components
+from fluent_rom.flow.flow import Flow, Times
+from fluent_rom.flow.geometry import Geometry
+from fluent_rom.flow.gradients import cell_gradient
+from fluent_rom.flow.measure import NEAR, ON_A_FACE, SPEED
+from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.snapshot import Snapshot
+
+STARTS = 12  # the nearest centre may lie across a thin wall
+LONGEST_WALK = 200
+
+
+def at_points(
+    flow: Flow, points: ArrayLike, times: Times = None, fields: str | Iterable[str] | None = None
+) -> pd.DataFrame:
+    """A row for each time and point, by default at the last time, in `read_table`'s columns.
+
+    A value is its cell's, carried to the point along the cell's gradient; without a mesh, that
+    of the nearest point. Outside the fluid it is NaN. `fields` may name "velocity-magnitude".
+    """
+    places = _checked(flow, points)
+    chosen = [fields] if isinstance(fields, str) else list(fields or ())
+    axes = dict(zip(components("coordinate", flow.dimension), places.T, strict=True))
+    blocks, located, cells = [], None, np.empty(0, int)
+    for snapshot in [flow.snapshot()] if times is None else flow.snapshots(times):
+        if snapshot.geometry is not located:
+            located, cells = snapshot.geometry, locate(snapshot.geometry, places)
+        values = {n: _sampled(snapshot, n, places, cells) for n in chosen or snapshot.names()}
+        blocks.append(pd.DataFrame({"flow-time": snapshot.time} | axes | values))
+    return pd.concat(blocks, ignore_index=True)
+
+
+def along_line(
+    flow: Flow,
+    start: ArrayLike,
+    end: ArrayLike,
+    times: Times = None,
+    fields: str | Iterable[str] | None = None,
+    *,
+    count: int = 200,
+) -> pd.DataFrame:
+    """`at_points` for `count` even steps from `start` to `end`, with their `distance` in m."""
+    first, last = (_checked(flow, point)[0] for point in (start, end))
+    table = at_points(flow, np.linspace(first, last, count), times, fields)
+    distances = np.linspace(0, np.linalg.norm(last - first), count)
+    table.insert(1, "distance", np.resize(distances, len(table)))
+    return table
+
+
+def locate(geometry: Geometry, points: Array) -> Array:
+    """For each point the fluid cell that holds it, or -1."""
+    centres = geometry.centres
+    gaps, starts = KDTree(centres).query(points, range(1, min(STARTS, len(centres)) + 1))
+    if not isinstance(geometry, Mesh):
+        return np.where(gaps[:, 0] <= NEAR * np.ptp(centres, axis=0).max(), starts[:, 0], -1)
+    sides, cells = _Sides(geometry), np.full(len(points), -1)
+    for start in starts.T:
+        lost = cells < 0
+        cells[lost] = sides.walk(points[lost], start[lost])
+    return cells
+
+
+class _Sides:
+    """The faces of each fluid cell, turned outwards, and the cell behind each."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        parts = []
+        for name, zone in mesh.face_zones.items():
+            surface, faces = mesh.surface(name), zone.faces
+            owner = mesh.fluid_index[faces.owner]
+            behind = np.full(len(owner), -1)
+            if faces.neighbour is not None and zone.kind == "interior":
+                behind = mesh.fluid_index[faces.neighbour]
+                parts.append((behind, owner, surface.centres, -surface.normals))
+            parts.append((owner, behind, surface.centres, surface.normals))
+        cells, *columns = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(cells)[(cells < 0).sum() :]
+        self.behind, centres, self.normals = (column[order] for column in columns)
+        self.levels = np.einsum("fi,fi->f", centres, self.normals)
+        inside = np.einsum("fi,fi->f", mesh.centres[cells[order]], self.normals)
+        self.levels += ON_A_FACE * np.abs(self.levels - inside)
+        self.counts = np.bincount(cells[order], minlength=len(mesh.centres))
+        self.firsts = self.counts.cumsum() - self.counts
+
+    def walk(self, points: Array, cells: Array) -> Array:
+        """Step through the face that each point lies furthest beyond, until there is none."""
+        found, walking = np.full(len(points), -1), np.arange(len(points))
+        for _ in range(LONGEST_WALK):
+            if not len(walking):
+                break
+            slots = np.minimum(np.arange(self.counts[cells].max()), self.counts[cells, None] - 1)
+            faces = self.firsts[cells, None] + slots
+            beyond = np.einsum("pfi,pi->pf", self.normals[faces], points[walking])
+            beyond -= self.levels[faces]
+            arrived = beyond.max(axis=1) <= 0
+            found[walking[arrived]] = cells[arrived]
+            beyond[self.behind[faces] < 0] = -np.inf
+            onward = beyond.max(axis=1) > 0
+            cells = self.behind[faces[np.arange(len(faces)), beyond.argmax(axis=1)]][onward]
+            walking = walking[onward]
+        return found
+
+
+def _checked(flow: Flow, points: ArrayLike) -> Array:
+    places = np.atleast_2d(np.asarray(points, float))
+    if places.shape[1:] != (flow.dimension,) or not np.isfinite(places).all():
+        raise InputError(f"Each point of {flow.name} needs {flow.dimension} finite coordinates.")
+    return places
+
+
+def _sampled(snapshot: Snapshot, name: str, points: Array, cells: Array) -> Array:
+    if name == SPEED and not snapshot.has([SPEED]):
+        parts = components("velocity", points.shape[1])
+        return np.linalg.norm([_sampled(snapshot, part, points, cells) for part in parts], axis=0)
+    values = snapshot.field(name)[cells].astype(float)
+    if snapshot.mesh is not None:
+        offsets = points - snapshot.mesh.centres[cells]
+        values += np.einsum("pi,pi->p", cell_gradient(snapshot, name)[cells], offsets)
+    return np.where(cells >= 0, values, np.nan)

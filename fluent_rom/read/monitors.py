@@ -1,0 +1,121 @@
+"""Fluent's point monitors as samples: report files give the values, the case the positions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fluent_rom.flow.case import Case
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import components
+from fluent_rom.read.kinds import NATIVE, Kind, kind_of, open_case_file
+from fluent_rom.read.native import CaseFile
+from fluent_rom.read.scheme import Variables, entries, first
+from fluent_rom.read.units import TIME
+
+# On a single point, each of these is the value there.
+POINT_VALUES = {"surface-areaavg", "surface-massavg"} | {
+    f"surface-{place}{kind}" for place in ("vertex", "facet") for kind in ("avg", "min", "max")
+}
+AXISYMMETRIC = {"axial-velocity": "x-velocity", "radial-velocity": "y-velocity"}
+
+
+@dataclass(frozen=True)
+class Monitor:
+    field: str
+    point: tuple[float, ...]
+
+
+def point_samples(case: Case, histories: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+    """The point monitors in `read_table`'s columns; of a steady run, their last values.
+
+    `histories` are report files by name, by default all that were found with the case.
+    """
+    histories = case.histories if histories is None else histories
+    for path in case.sources:  # the run's own case file comes first
+        if NATIVE.fullmatch(path.name) and kind_of(path) == Kind.CASE:
+            monitors = point_monitors(open_case_file(path))
+            if series := _series(histories, monitors, case.conditions.steady):
+                break
+    else:
+        raise InputError(
+            f"{', '.join(histories) or case.name}: no report is on a point surface of {case.name}. "
+            "Write the case after creating the monitors, and report each surface on its own."
+        )
+    keys = pd.DataFrame([(*monitor.point, monitor.field) for monitor in series])
+    wide = pd.concat(series.values(), axis=1, keys=pd.MultiIndex.from_frame(keys))
+    axes = components("coordinate", case.dimension)
+    wide = wide.rename_axis(index=TIME, columns=[*axes, None]).sort_index()
+    table = wide.stack(axes, future_stack=True).dropna(how="all").reset_index()
+    return table.drop(columns=TIME) if case.conditions.steady else table
+
+
+def _series(
+    histories: Mapping[str, pd.DataFrame], monitors: Mapping[str, Monitor], steady: bool
+) -> dict[Monitor, pd.Series]:
+    """Each monitor's values by flow time, joined across the files of a restarted run."""
+    found: dict[Monitor, pd.Series] = {}
+    for name, table in histories.items():
+        columns = [column for column in table if column.lower() in monitors]
+        if not columns or table.empty:
+            continue
+        if not steady and "time" not in table:
+            raise InputError(f"{name} has no flow times. Add flow-time to that report file.")
+        table = table.tail(1).set_axis([0.0]) if steady else table.set_index("time")
+        for column in columns:
+            monitor, values = monitors[column.lower()], table[column]
+            values = values[~values.index.duplicated(keep="last")]
+            found[monitor] = values.combine_first(found[monitor]) if monitor in found else values
+    return found
+
+
+def point_monitors(case: CaseFile) -> dict[str, Monitor]:
+    """The monitors by the heading, in lower case, of their column in a report file."""
+    points, monitors = point_surfaces(case.interface_variables, case.dimension), {}
+    aliases = AXISYMMETRIC if case.config.get("rp-axi?") else {}
+    for item in map(entries, case.variables.items("monitor/report-definitions")):
+        definition = item.get("report-definition", [])
+        values, name = entries(definition), str(first(item.get("name")))
+        if first(definition) not in POINT_VALUES or first(values.get("average-over"), 1) != 1:
+            continue
+        field = str(first(values.get("field")))
+        surfaces = [_word(surface) for surface in values.get("surface-names", [])]
+        for surface in filter(points.__contains__, surfaces):
+            monitor = Monitor(aliases.get(field, field), points[surface])
+            monitors[f"{name}({surface})".lower()] = monitor
+            if len(surfaces) == 1:
+                monitors[name.lower()] = monitor
+    return monitors
+
+
+def point_surfaces(variables: Variables, dimension: int) -> dict[str, tuple[float, ...]]:
+    """The position in m of each point surface that lies in the global frame, by its name."""
+    positions = {}
+    for number, _, definition, *_ in _rows(variables, "cx-surface-def-list", 3):
+        if first(definition) == "point-surface":
+            frames = {word for word in definition[1:] if isinstance(word, str)} - {"'", "global"}
+            if not frames and len(point := _innermost(definition[-1])) >= dimension:
+                positions[number] = tuple(point[:dimension])
+    names = {}
+    for number, properties, *_ in _rows(variables, "cx-surface-list", 2):
+        names[number] = _word(first(entries(properties).get("name")))
+    return {
+        names[number]: positions[inner]
+        for number, inner, *_ in _rows(variables, "cx-surface-id-map", 2)
+        if number in names and inner in positions
+    }
+
+
+def _rows(variables: Variables, name: str, least: int) -> list[list[Any]]:
+    return [row for row in variables.items(name) if len(row) >= least]
+
+
+def _innermost(value: Any) -> list[float]:
+    while isinstance(value, list) and value and isinstance(value[-1], list):
+        value = value[-1]
+    return value if isinstance(value, list) and all(type(x) is float for x in value) else []
+
+
+def _word(atom: Any) -> str:
+    return f"{atom:g}" if isinstance(atom, float) else str(atom)
