@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,17 +15,25 @@ if TYPE_CHECKING:
     from fluent_rom.flow.flow import Flow
 
 MOST_TIMES = 1_000_000
+DESIGNS = "For a model of designs"
 OUTPUT = Parameter(name=["--output", "-o"])
 TimesOption = Annotated[
     str | None,
     Parameter(help="Flow times in s: 55, 55,55.1 or START:STOP:STEP.", allow_leading_hyphen=True),
+]
+AtOption = Annotated[
+    list[str] | None,
+    Parameter(help="NAME=VALUE for each parameter.", consume_multiple=True, group=DESIGNS),
+]
+Extrapolate = Annotated[
+    bool, Parameter(help="Allow a design outside the trained range.", group=DESIGNS)
 ]
 
 
 @Parameter(name="*", group="In place of what the files say")
 @dataclass(frozen=True, kw_only=True)
 class CaseOptions:
-    """The keywords of `open_case`."""
+    """The keywords of `open_case`, and the design to take from a model of designs."""
 
     density: Annotated[float | None, Parameter(help="Fluid density in kg/m3.")] = None
     viscosity: Annotated[float | None, Parameter(help="Dynamic viscosity in Pa s.")] = None
@@ -48,26 +58,79 @@ class CaseOptions:
     case_file: Annotated[
         Path | None, Parameter(help="The case file that goes with the data or exports.")
     ] = None
+    at: AtOption = None
+    extrapolate: Extrapolate = False
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return {k: v for k, v in asdict(self).items() if k not in ("at", "extrapolate")}
 
 
 AS_STORED = CaseOptions()
 
 
-def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
-    """A model or a case, whichever `source` is."""
+def open_any(source: Path, options: CaseOptions = AS_STORED) -> Any:
+    """A Model, a DesignModel, a Case or Designs, whichever `source` is."""
     if source.suffix.lower() == ".rom":
-        from fluent_rom.read.overrides import Overrides
         from fluent_rom.rom.store import load_model
 
-        model = load_model(source)
-        model.conditions = Overrides(**asdict(options)).applied(model.conditions, model.geometry)
-        return model
+        return load_model(source)
+    from fluent_rom.read.designs import open_runs
+
+    return open_runs(source, **options.overrides)
+
+
+def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
+    """A model, a case, or the design that `--at` names."""
+    from fluent_rom.flow.case import Case
+    from fluent_rom.read.overrides import Overrides
+
+    if source.suffix.lower() == ".rom":
+        flow = at_design(open_any(source), options)
+        flow.conditions = Overrides(**options.overrides).applied(flow.conditions, flow.geometry)
+        return flow
+    from fluent_rom.read.designs import is_design_table
     from fluent_rom.read.folder import open_case
 
-    return open_case(source, **asdict(options))
+    if not (options.at or is_design_table(source)):
+        return open_case(source, **options.overrides)
+    if isinstance(opened := open_any(source, options), Case):
+        opened.notes.append(f"{opened.name} is a solver's result, which --at does not change.")
+        return opened
+    from fluent_rom.cli.designs import fitted
+
+    return at_design(fitted(opened), options)
 
 
-def parse_times(text: str | None) -> list[float] | None:
+def at_design(model: Any, options: CaseOptions) -> "Flow":
+    """A model of designs at the chosen design, or a model of one flow as it is."""
+    if not hasattr(model, "at"):
+        if options.at:
+            raise InputError(f"{model.name} is a model of one flow. Leave out --at.")
+        return model
+    values = {}
+    for name, text in parse_pairs(options.at).items():
+        try:
+            values[name] = float(text)
+        except ValueError:
+            raise InputError(f"--at {name}={text} is not understood. Give one number.") from None
+    return model.at(values, extrapolate=options.extrapolate)
+
+
+def parse_pairs(texts: Iterable[str] | None) -> dict[str, str]:
+    """The names and values of `a=1`, `b=2`, or of `a=1,b=2`."""
+    pairs: dict[str, str] = {}
+    for part in (part for text in texts or () for part in re.split(",(?=[^,]*=)", text)):
+        name, _, value = (piece.strip() for piece in part.partition("="))
+        if not (name and value):
+            raise InputError(f"{part!r} is not understood. Write NAME=VALUE.")
+        if name.lower() in map(str.lower, pairs):
+            raise InputError(f"{name} is given twice. Keep one.")
+        pairs[name] = value
+    return pairs
+
+
+def parse_times(text: str | None, option: str = "--times") -> list[float] | None:
     """The times of `55`, `55,55.1` or `START:STOP:STEP`, with STOP included."""
     if text is None:
         return None
@@ -80,11 +143,11 @@ def parse_times(text: str | None) -> list[float] | None:
         start, stop, step = numbers
     except ValueError:
         raise InputError(
-            f"--times {text!r} is not understood. Write 55, 55,55.1 or START:STOP:STEP."
+            f"{option} {text!r} is not understood. Write 55, 55,55.1 or START:STOP:STEP."
         ) from None
     if step <= 0 or stop < start:
-        raise InputError(f"--times {text} is empty. Use START <= STOP and a positive STEP.")
+        raise InputError(f"{option} {text} is empty. Use START <= STOP and a positive STEP.")
     steps = (stop - start) / step
     if steps >= MOST_TIMES:
-        raise InputError(f"--times {text} gives over {MOST_TIMES:,} times. Use a longer STEP.")
+        raise InputError(f"{option} {text} gives over {MOST_TIMES:,} times. Use a longer STEP.")
     return [float(f"{start + i * step:.14g}") for i in range(int(steps + 1e-6) + 1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -58,12 +58,29 @@ class Score:
         }
 
 
+@runtime_checkable
+class AtDesign(Protocol):
+    """A model at one design. It has its own mesh and phase, and saw all of a run or none."""
+
+    @property
+    def seen(self) -> bool: ...
+
+    def in_step_with(self, case: Flow) -> Any: ...
+
+    def on_mesh_of(self, case: Flow) -> Any: ...
+
+
 def score(model: Flow, case: Flow, times: Times = None) -> Score:
     """Compare a model with a case on the same mesh, over all cells, unweighted.
 
     By default this scores the snapshots in the model's valid range that it was not fitted to,
     or all in that range if it saw every one. Pressure counts from the outlet's level.
+    A design is first brought into the case's phase, and its fields to the case's cells.
     """
+    loaded: Any = model  # forces come from the model's own walls
+    if isinstance(model, AtDesign):
+        loaded = model.in_step_with(case)
+        model = loaded.on_mesh_of(case)
     check_geometry(model, case)
     valid = np.array([time for time in case.times if predicts(model, time)])
     left_out = 0
@@ -102,7 +119,7 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
 
     rows = pd.DataFrame({"time": times, "fitted": fitted})
     rows[names] = _ratio(misses, sizes)
-    force_errors = _score_forces(model, case, rows, notes)
+    force_errors = _score_forces(loaded, case, rows, notes)
     partly_hidden = fitted.any() and hidden.any()
     return Score(
         pooled(misses, sizes) | force_errors,
@@ -119,7 +136,7 @@ def check_geometry(model: Flow, case: Flow) -> None:
     ours, theirs = model.geometry.centres, case.geometry.centres
     if ours.shape != theirs.shape:
         cause = "{:,} cells in {}-D against {:,} in {}-D".format(*ours.shape, *theirs.shape)
-    elif case.conditions.moving_mesh:
+    elif case.conditions.moving_mesh or isinstance(model, AtDesign):
         return
     else:
         apart = np.abs(ours - theirs).max()
@@ -153,6 +170,8 @@ def predicts(model: Flow, time: float) -> bool:
 
 
 def _was_fitted(model: Flow, case: Flow, times: Array) -> Array:
+    if isinstance(model, AtDesign):
+        return np.full(len(times), model.seen)
     if case.conditions.steady or not len(times):
         return np.ones(len(times), bool)
     gaps = np.concatenate([np.diff(model.times), np.diff(case.times)])

@@ -18,6 +18,8 @@ from fluent_rom.flow.files import replacing
 from fluent_rom.flow.geometry import Cloud, Geometry, Surface
 from fluent_rom.flow.mesh import CellZone, Faces, FaceZone, Mesh
 from fluent_rom.rom.basis import Harmonics, Modulated
+from fluent_rom.rom.designs.model import Basis, DesignModel
+from fluent_rom.rom.designs.regression import Regression
 from fluent_rom.rom.model import Model, Modes
 from fluent_rom.rom.pod_basis import Coefficients
 
@@ -51,13 +53,26 @@ def save_model(model: Model, path: Path) -> None:
     )
 
 
-def load_model(path: str | Path) -> Model:
-    """Open a model that `Model.save` or `fluent-rom fit` wrote."""
+def save_design_model(model: DesignModel, path: Path) -> None:
+    content = {k: v for k, v in _shallow(model).items() if k not in ("sources", "_parts")}
+    content |= {
+        "method": "designs",
+        "geometry": pack_geometry(model.geometry),
+        "conditions": asdict(model.conditions),
+        "bases": [_shallow(basis) for basis in model.bases],
+        "regression": _shallow(model.regression),
+    }
+    write_file(path, content, model.sources)
+
+
+def load_model(path: str | Path) -> Any:
+    """Open the Model or DesignModel that `save` or `fluent-rom fit` wrote."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give the model that `fluent-rom fit` wrote.")
     try:
-        return _unpack_model(read_file(path), path)
+        content = read_file(path)
+        return (_unpack_design_model if "bases" in content else _unpack_model)(content, path)
     except InputError:
         raise
     except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
@@ -122,6 +137,21 @@ def _unpack_model(content: Mapping[str, Any], path: Path) -> Model:
         sources=[path],
         **{key: content[key] for key in ("method", "times", "motion", "card", "arrays", "notes")},
     )
+
+
+def _unpack_design_model(content: Mapping[str, Any], path: Path) -> DesignModel:
+    parts = {key: value for key, value in content.items() if key != "method"}
+    parts |= {
+        "geometry": unpack_geometry(content["geometry"]),
+        "conditions": unpack_conditions(content["conditions"]),
+        "bases": [Basis(**basis) for basis in content["bases"]],
+        "regression": Regression(**content["regression"]),
+    }
+    model = DesignModel(**parts, sources=(path,))
+    arrays = [*content["regression"].values(), *(a for b in model.bases for a in (b.mean, b.modes))]
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("its modes are not sound")
+    return model
 
 
 def pack_geometry(geometry: Geometry) -> dict[str, Any]:

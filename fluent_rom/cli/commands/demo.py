@@ -7,7 +7,7 @@ UNTIL, SHOWN = 50.0, 50.5  # the paper's protocol: 5 s of data, and a look 0.5 s
 
 
 def demo(
-    name: Literal["cylinder"] = "cylinder",
+    name: Literal["cylinder", "design"] = "cylinder",
     /,
     *,
     output: Annotated[Path, OUTPUT] = Path("fluent-rom-demo"),
@@ -18,12 +18,14 @@ def demo(
     Parameters
     ----------
     name
-        The sample case.
+        cylinder, or design, which fits 16 ellipses and finds the best lift over drag.
     output
         The folder for the model, the VTK series, the forces and a picture.
     budget
         Seconds for the fit.
     """
+    if name == "design":
+        return _design(output)
     from fluent_rom.bundled import bundled
     from fluent_rom.cli.fitting import print_fit, progress_bar
     from fluent_rom.cli.options import parse_times
@@ -53,3 +55,32 @@ def demo(
     write_csv(forces(model, parse_times(f"{case.times[0]}:{case.times[-1]}:0.025")), table)
     save_figure(comparison(model, case, SHOWN), picture)
     print(f"Fields: {series}\nForces: {table}\nPicture: {picture}")
+
+
+def _design(output: Path) -> None:
+    import numpy as np
+
+    from fluent_rom.bundled import bundled
+    from fluent_rom.cli.designs import fit_and_save, print_rows
+    from fluent_rom.read.designs import open_designs
+    from fluent_rom.rom.designs.plan import best_design, grid
+    from fluent_rom.show.designs import optimum_figure
+    from fluent_rom.show.figures import save_figure
+    from fluent_rom.write.formats import write
+    from fluent_rom.write.table import write_csv
+
+    rom, fields, sweep, picture = (output / f"design.{end}" for end in ("rom", "vtu", "csv", "png"))
+    model = fit_and_save(open_designs(bundled("sample_cases") / "ellipses"), rom, [])
+    best = best_design(model, "cl", "cd")
+    result, flow = model.evaluate(best, ["cd", "cl"]), model.at(best)
+    print("The best lift over drag within the range of these runs (OpenFOAM computed them)")
+    print_rows(result.assign(**{"cl/cd": result["cl"] / result["cd"]}))
+    if any(np.isclose(best[name], ends, 1e-3).any() for name, ends in model.ranges.items()):
+        print("It lies on the edge of that range, so runs beyond it may do better.")
+    designs = grid({name: np.linspace(*ends, 41) for name, ends in model.ranges.items()})
+    table = model.evaluate(designs, ["cd", "cl"])
+    table["cl/cd"] = table["cl"] / table["cd"]
+    write_csv(table, sweep)
+    write(flow, fields)
+    save_figure(optimum_figure(table, "cl/cd", model.table, best, flow), picture)
+    print(f"Fields: {fields}\nSweep: {sweep}\nPicture: {picture}")

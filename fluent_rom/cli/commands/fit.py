@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_source
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_any
 from fluent_rom.cli.output import print_notes
 from fluent_rom.flow.errors import InputError
 
@@ -29,12 +29,12 @@ def fit(
     device: str = "auto",
     options: CaseOptions = AS_STORED,
 ) -> None:
-    """Train a model of a case. Ctrl-C stops early and saves the best model so far.
+    """Train a model of a case or of designs. Ctrl-C stops early and saves the best model so far.
 
     Parameters
     ----------
     source
-        A Fluent folder or file.
+        A Fluent folder or file; or a table, a folder or a Workbench project of designs.
     output
         The model file, ending in .rom.
     method
@@ -61,7 +61,9 @@ def fit(
         auto, cpu, cuda or mps.
     """
     started = time.monotonic()
+    from fluent_rom.cli.designs import fit_and_save
     from fluent_rom.cli.fitting import print_fit, progress_bar
+    from fluent_rom.flow.designs import Designs
     from fluent_rom.flow.files import check_output
     from fluent_rom.read.samples import read_table
     from fluent_rom.rom.fit import fit
@@ -70,8 +72,19 @@ def fit(
         raise InputError(f"{output} is not a model's name. End it in .rom.")
     if budget is not None and not budget > 0:
         raise InputError(f"--budget is {budget:g}. Give a positive number of seconds.")
-    case = open_source(source, options)
+    if options.at:
+        raise InputError("--at chooses a design from a model, and `fit` makes one. Leave it out.")
+    case = open_any(source, options)
     check_output(output, [*case.sources, *filter(None, [data])])
+    extra = [name for text in fields or () for name in text.split(",")]
+    if isinstance(case, Designs):
+        if samples is not None or data or infer or method in ("paper", "pinn"):
+            raise InputError(
+                f"{source} holds designs, which are fitted from their full fields. "
+                "Leave out --samples, --data, --infer and --method."
+            )
+        fit_and_save(case.between(start, until), output, extra)
+        return
     print_notes(case.notes)
     table = None if data is None else read_table(data)
     if budget is not None:
@@ -85,7 +98,7 @@ def fit(
             start=start,
             until=until,
             data=table,
-            fields=[name for text in fields or () for name in text.split(",")],
+            fields=extra,
             infer=[infer] if infer else [],
             budget=budget,
             seed=seed,

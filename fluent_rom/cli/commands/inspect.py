@@ -3,11 +3,10 @@
 import json as json_module
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fluent_rom.cli.options import AS_STORED, CaseOptions, open_source
+from fluent_rom.cli.options import AS_STORED, CaseOptions, open_any, open_source
 from fluent_rom.cli.output import print_notes
 
 FILES_LISTED = 20
@@ -19,17 +18,23 @@ def inspect(source: Path, /, *, json: bool = False, options: CaseOptions = AS_ST
     Parameters
     ----------
     source
-        A folder, one case, data, export or report file, or a model.
+        A folder, one case, data, export or report file, a model, or a table of designs.
     json
         Print JSON.
     """
+    from fluent_rom.cli.designs import show_designs
+    from fluent_rom.flow.flow import Flow
+    from fluent_rom.read.designs import is_design_table
     from fluent_rom.read.overrides import Overrides
     from fluent_rom.read.survey import describe, survey
 
-    if source.suffix.lower() == ".rom":
-        found = describe(open_source(source, options))
+    suffix = source.suffix.lower()
+    if not (options.at or suffix in (".rom", ".wbpj") or is_design_table(source)):
+        found = survey(source, Overrides(**options.overrides))
+    elif not options.at and not isinstance(opened := open_any(source, options), Flow):
+        return show_designs(opened, json)
     else:
-        found = survey(source, Overrides(**asdict(options)))
+        found = describe(open_source(source, options))
     if json:
         # JSON has no NaN, which a diverged history may end in.
         plain = json_module.loads(json_module.dumps(found), parse_constant=lambda _: None)

@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fluent_rom.cli.export import FieldsFile, OneZone, export
-from fluent_rom.cli.options import TimesOption
+from fluent_rom.cli.options import AtOption, CaseOptions, Extrapolate, TimesOption, at_design
 
 
 def predict(
@@ -14,8 +14,11 @@ def predict(
     output: FieldsFile,
     times: TimesOption = None,
     zone: OneZone = None,
+    at: AtOption = None,
+    extrapolate: Extrapolate = False,
 ) -> None:
     """Write a model's fields at any times, for ParaView, PyVista or Fluent."""
     from fluent_rom.rom.store import load_model
 
-    export(load_model(model), output, times, zone)
+    flow = at_design(load_model(model), CaseOptions(at=at, extrapolate=extrapolate))
+    export(flow, output, times, zone)

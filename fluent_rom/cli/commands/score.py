@@ -1,7 +1,15 @@
+from dataclasses import replace
 from json import dumps
 from pathlib import Path
 
-from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption, open_source, parse_times
+from fluent_rom.cli.options import (
+    AS_STORED,
+    CaseOptions,
+    TimesOption,
+    at_design,
+    open_source,
+    parse_times,
+)
 from fluent_rom.cli.output import print_notes
 from fluent_rom.cli.text import percent, print_table
 
@@ -22,15 +30,20 @@ def score(
     model
         The file that `fit` wrote.
     case
-        A Fluent folder or file on the same mesh.
+        A Fluent folder or file on the same mesh; for a model of designs, on any mesh.
     json
         Print JSON, with errors as fractions and a row for each time.
     """
     from fluent_rom.flow.scores import score
+    from fluent_rom.read.designs import stated_parameters
     from fluent_rom.rom.store import load_model
 
     chosen = parse_times(times)
-    fitted, solved = load_model(model), open_source(case, options)
+    fitted, solved = load_model(model), open_source(case, replace(options, at=None))
+    if not options.at and getattr(fitted, "card", {}).get("parameters_stated"):
+        stated = stated_parameters(solved).items()
+        options = replace(options, at=[f"{n}={v}" for n, v in stated if n in fitted.parameters])
+    fitted = at_design(fitted, options)
     result = score(fitted, solved, chosen)
     print_notes([*solved.notes, *result.notes])
     if json:

@@ -1,0 +1,100 @@
+"""One run as a model of its own: its steady fields, or one cycle that begins where lift rises."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fluent_rom.flow.case import Case
+from fluent_rom.flow.cycles import _harmonic_count, settled_cycles
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import MASS_FLUX, Array, components
+from fluent_rom.flow.force_summary import SHEDS, summarise_forces
+from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.model import Model, Modes
+
+MOST_HARMONICS = 10
+MOST_SNAPSHOTS = 128
+STILL = 1e-4  # the change over the last quarter of a run that has come to rest
+PROBES = 32
+
+
+def condensed(case: Case, names: Sequence[str], probes: Array) -> Model:
+    """The cell fields `names` and the boundaries' fields, in the flow time of the case."""
+    if case.conditions.moving_mesh:
+        raise InputError("its mesh moves in time.")
+    basis, times = rhythm(case, probes)
+    snapshots = list(case.snapshots(times))
+    wanted = [*names, *components("wall-shear", case.dimension), MASS_FLUX]
+    fields: list[tuple[str | None, str]] = [(None, name) for name in names]
+    for zone in case.geometry.boundaries:
+        fields += [(zone, name) for name in wanted if snapshots[0].has([name], zone)]
+    rows = [[snapshot.field(name, zone) for zone, name in fields] for snapshot in snapshots]
+    solve = np.linalg.pinv(basis(times))
+    modes: dict[str | None, dict[str, Modes]] = {}
+    for (zone, name), history in zip(fields, zip(*rows, strict=True), strict=True):
+        level = float(np.mean(history[-1], dtype=float))
+        shapes = solve @ (np.array(history, float) - level)
+        modes.setdefault(zone, {})[name] = Modes(shapes.astype(np.float32), level)
+    conditions = replace(case.conditions, steady=not basis.count)
+    return Model(
+        case.name, case.geometry, conditions, method="pod", times=times, basis=basis, modes=modes
+    )
+
+
+def probe_places(case: Case) -> Array:
+    """Where to watch a flow that has no body."""
+    return np.random.default_rng(0).choice(case.geometry.centres, PROBES)
+
+
+def rhythm(case: Case, probes: Array) -> tuple[Harmonics, Array]:
+    """The harmonics of the settled flow, with their origin near its middle, and its snapshots."""
+    times = case.times
+    if case.conditions.steady:
+        return Harmonics(), times[-1:]
+    if len(times) < 3:
+        raise InputError("it is transient and has under three snapshots. Save one cycle or more.")
+    if case.conditions.body:
+        summary = summarise_forces(case)
+        signals = summary.table[["lift_pressure", "drag_pressure"]].to_numpy()
+        signals = signals + summary.table[["lift_viscous", "drag_viscous"]].fillna(0).to_numpy()
+        cycles = summary.statistics[0].cycles
+    else:
+        cells = [np.linalg.norm(case.geometry.centres - at, axis=1).argmin() for at in probes]
+        signals = np.array([s.vector("velocity")[cells].ravel() for s in case.snapshots()], float)
+        cycles = settled_cycles(times, signals)
+    last = signals[-max(len(times) // 4, 3) :]
+    if np.ptp(last, axis=0).max() <= STILL * np.abs(last).max():
+        return Harmonics(), times[-1:]
+    if cycles is None:
+        raise InputError("it has settled into neither a steady state nor a cycle. Run it longer.")
+    rows = np.flatnonzero(times >= cycles.start - 1e-3 / cycles.frequency)
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SNAPSHOTS])
+    if len(rows) < 6 or np.ptp(times[rows]) * cycles.frequency < 0.8:
+        raise InputError("its snapshots do not cover one settled cycle. Save more of them.")
+    times, signals = times[rows], signals[rows]
+    count = _harmonic_count(times * cycles.frequency, min((len(rows) - 2) // 2, MOST_HARMONICS))
+    basis = Harmonics(cycles.frequency, count, origin=float(times.mean()))
+    # Lift leads if it swings at all, and else drag; without a body, the first lively probe.
+    swings = signals.std(axis=0)
+    lead = (swings > (SHEDS if case.conditions.body else 0.1) * swings.max()).argmax()
+    return replace(basis, origin=_rising(basis, times, signals[:, lead])), times
+
+
+def _rising(basis: Harmonics, times: Array, signal: Array) -> float:
+    """When the signal rises through its mean; of several such times, that nearest its sine's."""
+    amplitudes = np.linalg.lstsq(basis(times), signal)[0]
+    sine = -np.arctan2(amplitudes[1], amplitudes[1 + basis.count]) / (2 * np.pi)
+    fine = basis.origin + (sine + np.linspace(-0.5, 0.5, 2001)) / basis.frequency
+    values = basis(fine)[:, 1:] @ amplitudes[1:]
+    rises = np.flatnonzero((values[:-1] < 0) & (values[1:] >= 0))
+    at = rises[np.abs(rises - len(fine) // 2).argmin()]
+    return float(np.interp(0, values[at : at + 2], fine[at : at + 2]))
+
+
+def with_harmonics(shapes: Array, count: int) -> Array:
+    """A mean, cosines and sines, filled up with zeros to `count` harmonics."""
+    own = len(shapes) // 2
+    padded = np.zeros((1 + 2 * count, shapes.shape[1]), shapes.dtype)
+    padded[: 1 + own], padded[1 + count : 1 + count + own] = shapes[: 1 + own], shapes[1 + own :]
+    return padded

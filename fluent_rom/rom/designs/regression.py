@@ -1,0 +1,179 @@
+"""Gaussian processes over the parameters, one for each output.
+
+A handful of designs cannot pin a kernel down, so each output averages the likeliest few of a fixed
+family. Their disagreement counts towards its uncertainty. Nothing is iterated, and a fit repeats
+exactly.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from fluent_rom.flow.fields import Array
+
+CANDIDATES = 768
+KEPT = 16  # kernels for each output
+LENGTHS = 0.25, 12.0  # of a parameter's range; single parameters go three times beyond these
+NOISES = 1e-12, 1e-2  # variance, over that of the signal
+EXACT = 1e-9  # what a linear law may miss, relative to the values
+AT_ONCE = 2**17  # kernel values; more would leave the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """`outputs` (design, output) at `inputs` (design, parameter)."""
+
+    inputs: Array
+    outputs: Array  # less the trend
+    trend: Array  # (1 + parameter, output): a linear law where one is exact, and else the mean
+    kernels: Array  # rows: noise, roughness, then 1 / length^2 for each feature
+    chosen: Array  # (output, KEPT) rows of `kernels`
+    weights: Array  # (output, KEPT)
+
+    def mean(self, points: Array) -> Array:
+        """As (point, output)."""
+        return self._predict(points, False)[0]
+
+    def mean_and_deviation(self, points: Array) -> tuple[Array, Array]:
+        return self._predict(points, True)
+
+    def only(self, columns: Array | list[int] | slice) -> "Regression":
+        """The same for some outputs, without the kernels that they do not use."""
+        used, chosen = np.unique(self.chosen[columns], return_inverse=True)
+        return Regression(
+            self.inputs,
+            self.outputs[:, columns],
+            self.trend[:, columns],
+            self.kernels[used],
+            chosen.reshape(-1, KEPT),
+            self.weights[columns],
+        )
+
+    def having(self, points: Array, values: Array) -> "Regression":
+        """The same kernels with further designs."""
+        inputs = np.vstack([self.inputs, points])
+        rest = values - _affine(points, self.inputs) @ self.trend
+        return replace(self, inputs=inputs, outputs=np.vstack([self.outputs, rest]))
+
+    def _predict(self, points: Array, spread: bool) -> tuple[Array, Array]:
+        whiten, constant, levels, loads, scales = self._solved
+        means, deviations = np.zeros((2, len(points), len(self.chosen)))
+        step = max(AT_ONCE // (len(self.kernels) * len(self.inputs)), 16)
+        weights = self.weights[..., None]
+        for start in range(0, len(points), step):
+            rows = slice(start, start + step)
+            near = _correlations(self.kernels, self.inputs, points[rows])
+            each = (loads[:, :, None] @ near[self.chosen])[:, :, 0] + levels[..., None]
+            mean = (weights * each).sum(axis=1, keepdims=True)
+            means[rows] = mean[:, 0].T
+            if spread:
+                white = whiten @ near
+                unknown = 1 + self.kernels[:, :1] - np.einsum("kdp,kdp->kp", white, white)
+                off_level = 1 - (constant[:, None] @ white)[:, 0]
+                unknown += off_level**2 / (constant**2).sum(axis=1, keepdims=True)
+                variances = scales[..., None] * np.abs(unknown)[self.chosen] + (each - mean) ** 2
+                deviations[rows] = np.sqrt((weights * variances).sum(axis=1)).T
+        return means + _affine(points, self.inputs) @ self.trend, deviations
+
+    @cached_property
+    def _solved(self) -> tuple[Array, ...]:
+        """Each kernel's whitening and whitened constant; each choice's level, loads and scale."""
+        whiten = _whitening(self.kernels, self.inputs)
+        constant = whiten.sum(axis=2)
+        levels, scales = np.empty((2, *self.chosen.shape))
+        loads = np.empty((*self.chosen.shape, len(self.inputs)))
+        for kernel, matrix in enumerate(whiten):
+            where = np.nonzero(self.chosen == kernel)
+            level, rest = _detrended(matrix[None], self.outputs[:, where[0]])
+            levels[where], loads[where] = level[0], rest[0].T @ matrix
+            scales[where] = (rest[0] ** 2).sum(axis=0) / max(len(self.inputs) - 1, 1)
+        return whiten, constant, levels, loads, scales
+
+
+def regress(inputs: Array, scalars: Array, fields: Sequence[Array] = ()) -> Regression:
+    """The outputs are the columns of `scalars`, then those of each of `fields`.
+
+    A field's coefficients share their kernels. Alone, its weak modes would pass for noise.
+    """
+    outputs = np.hstack([scalars, *fields])
+    sizes = [1] * scalars.shape[1] + [field.shape[1] for field in fields]
+    groups = np.repeat(np.eye(len(sizes)), sizes, axis=0)
+    count, affine = len(inputs), _affine(inputs, inputs)
+    trend = np.linalg.lstsq(affine, outputs)[0]
+    exact = np.abs(outputs - affine @ trend).max(axis=0) <= EXACT * np.abs(outputs).max(axis=0)
+    trend[:, ~exact] = 0
+    trend[0, ~exact] = outputs[:, ~exact].mean(axis=0)
+    outputs = np.where(exact, 0, outputs - trend[0])
+
+    kernels, surprises = _family(inputs.shape[1]), []
+    for some in np.array_split(kernels, min(1 + count**2 * CANDIDATES // AT_ONCE, CANDIDATES)):
+        whiten = _whitening(some, inputs)
+        rest = _detrended(whiten, outputs)[1]
+        # Minus twice the log likelihood, with the level and the scale integrated out.
+        volume = np.log((whiten.sum(axis=2) ** 2).sum(axis=1))
+        volume -= 2 * np.log(np.abs(np.diagonal(whiten, axis1=1, axis2=2))).sum(axis=1)
+        misfit = np.einsum("kdo,kdo->ko", rest, rest) @ groups + np.finfo(float).tiny
+        surprises.append(volume[:, None] + (count - 1) * np.log(misfit))
+    surprise = np.vstack(surprises).T.repeat(sizes, axis=0)
+    chosen = np.argsort(surprise, axis=1)[:, :KEPT]
+    best = np.take_along_axis(surprise, chosen, axis=1)
+    weights = np.exp((best[:, :1] - best) / 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Regression(inputs, outputs, trend, kernels, chosen, weights).only(slice(None))
+
+
+@cache
+def _family(parameters: int) -> Array:
+    """Smooth and rough kernels, each with its own lengths, in the parameters or their logs."""
+    from scipy.stats import qmc
+
+    draws = qmc.Halton(3 + 2 * parameters, rng=0).random(CANDIDATES)
+    common, noise, rough = draws[:, :3].T
+    own, logarithmic = np.hsplit(draws[:, 3:], 2)
+    lengths = LENGTHS[0] * (LENGTHS[1] / LENGTHS[0]) ** common[:, None] * 3 ** (2 * own - 1)
+    noise = NOISES[0] * (NOISES[1] / NOISES[0]) ** noise**2
+    by_feature = [(logarithmic < 0.5) / lengths**2, (logarithmic >= 0.5) / lengths**2]
+    return np.column_stack([noise, rough > 0.75, *by_feature])
+
+
+def _unit_box(points: Array, inputs: Array) -> Array:
+    spans = np.ptp(inputs, axis=0)
+    return (points - inputs.min(axis=0)) / np.where(spans > 0, spans, 1)
+
+
+def _affine(points: Array, inputs: Array) -> Array:
+    return np.column_stack([np.ones(len(points)), _unit_box(points, inputs)])
+
+
+def _features(points: Array, inputs: Array) -> Array:
+    """Each parameter as it is, then its logarithm if it is positive in every design."""
+    positive = inputs.min(axis=0) > 0
+    logs = (np.where(positive, np.log(np.maximum(x, 1e-300)), x) for x in (points, inputs))
+    return np.hstack([_unit_box(points, inputs), _unit_box(*logs)])
+
+
+def _correlations(kernels: Array, inputs: Array, points: Array) -> Array:
+    """As (kernel, design, point): Gaussian, or Matern's 5/2 where the kernel is rough."""
+    apart = _features(inputs, inputs).T[:, :, None] - _features(points, inputs).T[:, None]
+    exponents = np.tensordot(-kernels[:, 2:] / 2, apart**2, 1)
+    rough = kernels[:, 1] > 0
+    distances = np.sqrt(-10 * exponents[rough])
+    exponents[rough] = -distances
+    values = np.exp(exponents, out=exponents)
+    values[rough] *= 1 + distances * (1 + distances / 3)
+    return values
+
+
+def _whitening(kernels: Array, inputs: Array) -> Array:
+    """The inverse Cholesky factors of the covariances."""
+    noise = kernels[:, :1, None] * np.eye(len(inputs))
+    return np.linalg.inv(np.linalg.cholesky(_correlations(kernels, inputs, inputs) + noise))
+
+
+def _detrended(whiten: Array, outputs: Array) -> tuple[Array, Array]:
+    """For each kernel the likeliest constant level, and the whitened rest."""
+    constant = whiten.sum(axis=2, keepdims=True)
+    averaging = constant.mT @ whiten / (constant**2).sum(axis=1, keepdims=True)
+    return (averaging @ outputs)[:, 0], (whiten - constant * averaging) @ outputs
