@@ -22,7 +22,17 @@ from fluent_rom.show.verdict import verdict
 NAME = "<img src=x onerror=alert(1)> \"é\" $a_b$ & 'c'"
 TIMES = np.arange(80) / 16
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--enable-logging=stderr", "--dump-dom"]
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-sync",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--enable-logging=stderr",
+    "--dump-dom",
+]
 DRIVER = """<script>addEventListener("load", () => {
   slider.value = 2;
   slider.dispatchEvent(new Event("input"));

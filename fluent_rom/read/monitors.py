@@ -1,6 +1,6 @@
 """Fluent's point monitors as samples: report files give the values, the case the positions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,38 +36,36 @@ def point_samples(case: Case, histories: Mapping[str, pd.DataFrame] | None = Non
     for path in case.sources:  # the run's own case file comes first
         if NATIVE.fullmatch(path.name) and kind_of(path) == Kind.CASE:
             monitors = point_monitors(open_case_file(path))
-            if series := _series(histories, monitors, case.conditions.steady):
+            if readings := list(_readings(histories, monitors, case.conditions.steady)):
                 break
     else:
         raise InputError(
             f"{', '.join(histories) or case.name}: no report is on a point surface of {case.name}. "
             "Write the case after creating the monitors, and report each surface on its own."
         )
-    keys = pd.DataFrame([(*monitor.point, monitor.field) for monitor in series])
-    wide = pd.concat(series.values(), axis=1, keys=pd.MultiIndex.from_frame(keys))
-    axes = components("coordinate", case.dimension)
-    wide = wide.rename_axis(index=TIME, columns=[*axes, None]).sort_index()
-    table = wide.stack(axes, future_stack=True).dropna(how="all").reset_index()
+    places = [TIME, *components("coordinate", case.dimension)]
+    rows = pd.concat(readings).dropna().drop_duplicates([*places, "field"], keep="last")
+    table = rows.pivot(index=places, columns="field", values="value")
+    table = table.rename_axis(columns=None).reset_index()
     return table.drop(columns=TIME) if case.conditions.steady else table
 
 
-def _series(
+def _readings(
     histories: Mapping[str, pd.DataFrame], monitors: Mapping[str, Monitor], steady: bool
-) -> dict[Monitor, pd.Series]:
-    """Each monitor's values by flow time, joined across the files of a restarted run."""
-    found: dict[Monitor, pd.Series] = {}
+) -> Iterator[pd.DataFrame]:
+    """For each file that has monitors, a row for each of its values."""
     for name, table in histories.items():
         columns = [column for column in table if column.lower() in monitors]
         if not columns or table.empty:
             continue
         if not steady and "time" not in table:
             raise InputError(f"{name} has no flow times. Add flow-time to that report file.")
-        table = table.tail(1).set_axis([0.0]) if steady else table.set_index("time")
-        for column in columns:
-            monitor, values = monitors[column.lower()], table[column]
-            values = values[~values.index.duplicated(keep="last")]
-            found[monitor] = values.combine_first(found[monitor]) if monitor in found else values
-    return found
+        table = table.tail(1).assign(time=0.0) if steady else table
+        found = [monitors[column.lower()] for column in columns]
+        axes = components("coordinate", len(found[0].point))
+        known = pd.DataFrame([(m.field, *m.point) for m in found], columns=["field", *axes])
+        rows = table[["time"]].rename(columns={"time": TIME}).merge(known, how="cross")
+        yield rows.assign(value=table[columns].to_numpy().ravel())
 
 
 def point_monitors(case: CaseFile) -> dict[str, Monitor]:

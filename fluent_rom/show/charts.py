@@ -12,12 +12,14 @@ from scipy.signal import periodogram
 from fluent_rom.flow.fields import PRESSURE, Array, primitive
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.forces import forces_in, wall_distribution
+from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.references import choose_frame, describe, dynamic_pressure
 from fluent_rom.rom.model import Model
 from fluent_rom.show.figures import blank_figure, panel_size
 from fluent_rom.show.framing import wake_window
 from fluent_rom.show.plots import add_colour_bar, draw_panel
 from fluent_rom.show.quantities import CURSOR, INK, MODEL, Colours, field_colours, label, unit
+from fluent_rom.show.section import cut
 from fluent_rom.show.subject import Panel, Subject
 from fluent_rom.show.traces import Trace
 
@@ -38,10 +40,12 @@ def sample_positions(model: Model, subject: Subject) -> Figure | None:
     whole = wake_window(model, subject.plane, whole=True)
     windows = [whole] if np.array_equal(whole, subject.window) else [whole, subject.window]
     figure, axes = _grid(windows, columns=len(windows))
-    walls = subject.section(subject.times[-1]).walls
+    # Where the mesh moves, the places are those on the model's own geometry.
+    walls = cut(ArraySnapshot(model.geometry, 0.0, {}), subject.plane).walls
+    across, up = seen[:, subject.plane.across].T
     for ax, window in zip(axes, windows, strict=True):
         size = np.clip(2500 / len(seen), 0.6, 12)
-        ax.scatter(*seen[:, subject.plane.across].T, s=size, color=CURSOR, linewidths=0)
+        ax.scatter(across, up, s=size, color=CURSOR, linewidths=0)
         ax.plot(
             *np.pad(walls, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, INK
         )
@@ -89,7 +93,7 @@ def modes(model: Model, subject: Subject) -> Figure | None:
     clock = model.basis(model.times)[:, : len(shapes)]
     # The small factor has the same singular values and modes as the whole time series.
     factor = np.linalg.qr((clock - clock.mean(axis=0)) / len(clock) ** 0.5, mode="r")
-    reduced = factor.astype(shapes.dtype) @ shapes
+    reduced = np.asarray(factor, shapes.dtype) @ shapes
     energies, turns = np.linalg.eigh((reduced @ reduced.T).astype(float))
     cells, areas = subject.section(subject.times[-1]).within(subject.window)
     panels = []
@@ -120,9 +124,9 @@ def spectrum(subject: Subject) -> Figure | None:
             ax.plot(hertz, line, **style)
         ax.set(xlabel="frequency (Hz)", ylabel=f"amplitude of {quantity}")
         if top := amplitudes.max():
-            visible = hertz[amplitudes.max(axis=0) > top / DEPTH]
+            visible = hertz[amplitudes.max(axis=0) > 30 * top / DEPTH]
             ax.set(yscale="log", ylim=(top / DEPTH, 2 * top))
-            ax.set_xlim(0, min(1.2 * visible[-1], hertz[-1]))
+            ax.set_xlim(0, min(1.6 * visible[-1], hertz[-1]))
     figure.suptitle(f"{len(times)} times from {times[0]:g} to {times[-1]:g} s", fontsize="medium")
     _legend(axes[0], subject.flows)
     return figure
@@ -163,20 +167,18 @@ def wall_pressure(subject: Subject) -> Figure | None:
         return None
     figure, (ax,) = _charts(1)
     plane, time = subject.plane, subject.times[-1]
-    along, scale = "xyz"[plane.across[0]], None
+    frame, along = choose_frame(subject.flow), "xyz"[plane.across[0]]
+    scale = frame.body or frame.reference  # the solver's serve for both
+    dynamic = dynamic_pressure(scale)
     for flow, style in zip(subject.flows.values(), _styles(subject.flows), strict=True):
-        table = wall_distribution(flow, time, subject.flow.conditions.body)
-        if scale is None:  # the solver's references serve for both
-            scale = table.attrs["frame"].body or table.attrs["frame"].reference
+        table = wall_distribution(flow, time, frame.zones)
         if flow.dimension == 3:
             gaps = (table["xyz"[plane.axis]] - plane.position).abs()
             table = table[gaps <= gaps.min() + 0.6 * np.sqrt(table["area"])]
-        dynamic = dynamic_pressure(scale)
-        values = (
-            (table["pressure"] - scale.pressure) / dynamic if dynamic > 0 else table["pressure"]
-        )
-        dots = {"marker": "o", "markersize": 4.5 if style["color"] == INK else 2.2}
-        ax.plot(table[along], values, linestyle="none", **style, **dots)
+        values = table["pressure"]
+        if dynamic > 0:
+            values = (values - frame.reference.pressure) / dynamic
+        ax.plot(table[along], values, "o", markersize=2 * style["linewidth"], **style)
     ax.set(xlabel=f"{along} (m)", ylabel="$C_p$" if dynamic > 0 else label(PRESSURE))
     references = describe(scale, ("density", "velocity")).replace("kg/m3", "kg/m³")
     ax.set_title(f"{subject.caption(time)}; {references}", fontsize="medium")

@@ -124,7 +124,7 @@ def draw_traces(
             draw_trace(ax, solver, kind)
             continue
         dots = {"linestyle": "none", "zorder": 3} if len(solver.times) < MOST_DOTS else {}
-        draw_trace(ax, solver, kind, label="solver", **dots)
+        draw_trace(ax, solver, kind, label="solver", linewidth=2.8, **dots)
         label = "model" if model.labels == solver.labels else f"model: {model.labels[kind]}"
         draw_trace(ax, model, kind, label=label, color=MODEL, marker="")
         ax.set_ylabel(solver.labels[kind])

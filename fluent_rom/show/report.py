@@ -30,7 +30,7 @@ from fluent_rom.show.quantities import SPEED, VORTICITY
 from fluent_rom.show.subject import Subject
 from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, fit_command, verdict
 
-FRAMES = (8, 24)
+FRAMES = (8, 20)
 TRIANGLES_IN_FILM = 2_000_000  # a finer mesh gets fewer frames
 EXPECTED_ERRORS = ["expected-velocity-error", "expected-pressure-error"]
 FILES_NAMED = 6
@@ -182,7 +182,9 @@ def _animation(model: Model) -> str | None:
 
 def _error_table(model: Model, scored: Score | None) -> str:
     columns = error_columns(model, scored)
-    rows = [f"<tr>{_each('th', ['Relative L2 error', *columns])}</tr>"] * bool(columns)
+    if not columns:
+        return ""
+    rows = [f"<tr>{_each('th', ['Relative L2 error', *columns])}</tr>"]
     for name in dict.fromkeys(name for errors in columns.values() for name in errors):
         values = (errors.get(name) for errors in columns.values())
         cells = [f"{100 * v:.3g} %" if v is not None and isfinite(v) else "" for v in values]

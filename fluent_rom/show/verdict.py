@@ -56,6 +56,8 @@ def verdict(model: Model, scored: Score | None) -> tuple[str, list[str]]:
     lines = [" ".join(given.values()), f"Its errors are up to {sizes}."]
     if missing := [t for t in FORCES.values() if model.conditions.body and t not in errors]:
         lines.append(f"Its error in {_listed(missing)} has not been measured.")
+    elif "drag" in errors and "cd" not in sources[0] and not (scored and scored.unseen):
+        lines.append("Drag and lift were compared only at times that the fit saw.")
     return list(given)[-1] if given else "rough", [*lines, *_limits(model)]
 
 

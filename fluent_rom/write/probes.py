@@ -35,7 +35,8 @@ def _probe_journal(probes: pd.DataFrame, conditions: Conditions) -> str:
         fields.append(EDDY_VISCOSITY)
     reports = ["flow-time"] * (not conditions.steady) + [f"rom-{field}" for field in fields]
     commands = [
-        "/define/set-unit-system si",  # Fluent takes positions and writes reports in its display units
+        # Fluent takes positions and writes reports in its display units.
+        "/define/set-unit-system si",
         *(f"/surface/point-surface {name} {reals(point)}" for name, point in points.items()),
         # The probes are cell centres, where a facet holds the solver's own value.
         *(
