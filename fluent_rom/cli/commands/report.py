@@ -23,8 +23,9 @@ def report(
     paths = [path for path in (model, case) if path is not None]
     command = ["fluent-rom", "report", *map(str, paths), "-o", str(output)]
     for name, given in asdict(options).items():
-        for value in given if isinstance(given, list) else [given] * (given is not None):
-            command += [f"--{name.replace('_', '-')}", str(value)]
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                command.append(f"--{name.replace('_', '-')}" + f"={value}" * (value is not True))
     flows = [open_source(path, options) for path in paths]
     progress = partial(with_progress, label="Drawing")
     print(*report(*flows, output=output, command=command, progress=progress), sep="\n")
