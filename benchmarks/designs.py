@@ -67,7 +67,7 @@ def steady(training, test):
     many = np.resize(test.table.to_numpy(), (10_000, len(one)))
     print(f"All results of 10,000 designs: {timed(lambda: model.evaluate(many))[1]:.3f} s")
     if not model.card["remeshed"]:
-        tables["EZyRB"] = pod_rbf(training, test, true)
+        tables["EZyRB, default"], tables["EZyRB, best"] = pod_rbf(training, test, true)
     inside = Delaunay(training.table).find_simplex(test.table) >= 0
     for title, rows in ((f"{inside.sum()} interior", inside), (f"All {len(inside)}", slice(None))):
         summary = {name: table.loc[rows].agg(["median", "max"]) for name, table in tables.items()}
@@ -109,7 +109,7 @@ def pod_rbf(training, test, true_forces):
         trials[f"{kernel}: fit {fitting:.2f} s, one field {1e3 * one:.2f} ms"] = errors
     best = min(trials, key=lambda name: trials[name][FIELDS].to_numpy().mean())
     print(f"EZyRB at its best, {best}")
-    return trials[best].assign(wall=np.nan)
+    return [errors.assign(wall=np.nan) for errors in (next(iter(trials.values())), trials[best])]
 
 
 def periodic(designs):

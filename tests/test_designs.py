@@ -206,6 +206,6 @@ def test_intervals_cover_the_truth(noise):
 
 def test_the_next_runs_fill_the_gaps():
     model = fit_designs(designs_of(along("radius", [0.3, 0.32, 0.34, 0.36, 0.98, 1])))
-    first, second = next_designs(model, 2, quantities=["pressure_drop"])["radius"]
+    first, second = next_designs(model, 2, quantities=["pressure@inlet"])["radius"]
     assert 0.5 < first < 0.9
     assert abs(first - second) > 0.05

@@ -26,7 +26,7 @@ AtOption = Annotated[
     Parameter(help="NAME=VALUE for each parameter.", consume_multiple=True, group=DESIGNS),
 ]
 Extrapolate = Annotated[
-    bool, Parameter(help="Allow a design outside the trained range.", group=DESIGNS)
+    bool | None, Parameter(help="Allow a design outside the trained range.", group=DESIGNS)
 ]
 
 
@@ -59,7 +59,7 @@ class CaseOptions:
         Path | None, Parameter(help="The case file that goes with the data or exports.")
     ] = None
     at: AtOption = None
-    extrapolate: Extrapolate = False
+    extrapolate: Extrapolate = None
 
     @property
     def overrides(self) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def at_design(model: Any, options: CaseOptions) -> "Flow":
             values[name] = float(text)
         except ValueError:
             raise InputError(f"--at {name}={text} is not understood. Give one number.") from None
-    return model.at(values, extrapolate=options.extrapolate)
+    return model.at(values, extrapolate=bool(options.extrapolate))
 
 
 def parse_pairs(texts: Iterable[str] | None) -> dict[str, str]:

@@ -65,6 +65,9 @@ class AtDesign(Protocol):
     @property
     def seen(self) -> bool: ...
 
+    @property
+    def phase_is_own(self) -> bool: ...
+
     def in_step_with(self, case: Flow) -> Any: ...
 
     def on_mesh_of(self, case: Flow) -> Any: ...
@@ -132,7 +135,16 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     )
 
 
+def paired(model: Flow, case: Flow) -> Flow:
+    """A design in the phase and on the cells of a case. Any other model has both already."""
+    return model.in_step_with(case).on_mesh_of(case) if isinstance(model, AtDesign) else model
+
+
 def check_geometry(model: Flow, case: Flow) -> None:
+    if isinstance(model, AtDesign) and model.phase_is_own:
+        raise InputError(
+            f"{model.name} is not in the phase of {case.name}. Use `fluent-rom score`."
+        )
     ours, theirs = model.geometry.centres, case.geometry.centres
     if ours.shape != theirs.shape:
         cause = "{:,} cells in {}-D against {:,} in {}-D".format(*ours.shape, *theirs.shape)

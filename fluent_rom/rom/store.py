@@ -182,7 +182,7 @@ def unpack_geometry(packed: Mapping[str, Any]) -> Geometry:
 
 
 def unpack_conditions(packed: Mapping[str, Any]) -> Conditions:
-    nested = {
+    nested: dict[str, Any] = {
         "boundaries": {name: Boundary(**_tupled(b)) for name, b in packed["boundaries"].items()},
         "reference": Reference(**packed["reference"]),
         "reports": tuple(ForceReport(**_tupled(report)) for report in packed["reports"]),

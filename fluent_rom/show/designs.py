@@ -29,7 +29,7 @@ def sweep_figure(table: pd.DataFrame, parameters: Sequence[str], names: Sequence
 def plot_sweep(ax: Axes, table: pd.DataFrame, parameters: Sequence[str], name: str) -> Axes:
     """Further parameters than two are held at the middle of their values."""
     counts = table[list(parameters)].nunique().sort_values(ascending=False, kind="stable")
-    x, *others = [*counts.index[:1], *counts.index[1:][counts.iloc[1:] > 1]]
+    x, others = counts.index[0], [each for each in counts.index[1:] if counts[each] > 1]
     title, spread = name, f"{name}_uncertainty"
     if counts.astype(float).prod() != len(table) or len(table) == 1:  # no grid
         ax.errorbar(table[x], table[name], table.get(spread), fmt="o", color=MODEL)
@@ -76,8 +76,8 @@ def optimum_figure(
     plot_sweep(left, table, list(best), name)
     x, y = best
     marks = {"markeredgecolor": "black", "linestyle": "", "clip_on": False}
-    left.plot(runs[x], runs[y], "o", color="white", label="solver runs", **marks)  # type: ignore[arg-type]
-    left.plot(best[x], best[y], "*", color="red", markersize=16, label="best", **marks)  # type: ignore[arg-type]
+    left.plot(runs[x], runs[y], "o", color="white", label="solver runs", **marks)
+    left.plot(best[x], best[y], "*", color="red", markersize=16, label="best", **marks)
     figure.legend(loc="outside lower left", ncols=2, frameon=False)
     plot_field(flow, "pressure", ax=right, streamlines=True)
     return figure

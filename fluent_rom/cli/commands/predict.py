@@ -15,7 +15,7 @@ def predict(
     times: TimesOption = None,
     zone: OneZone = None,
     at: AtOption = None,
-    extrapolate: Extrapolate = False,
+    extrapolate: Extrapolate = None,
 ) -> None:
     """Write a model's fields at any times, for ParaView, PyVista or Fluent."""
     from fluent_rom.rom.store import load_model

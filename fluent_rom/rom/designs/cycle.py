@@ -14,7 +14,7 @@ from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.model import Model, Modes
 
 MOST_HARMONICS = 10
-MOST_SNAPSHOTS = 128
+MOST_SNAPSHOTS, AT_ONCE = 128, 16
 STILL = 1e-4  # the change over the last quarter of a run that has come to rest
 PROBES = 32
 
@@ -27,15 +27,21 @@ def condensed(case: Case, names: Sequence[str], probes: Array) -> Model:
     snapshots = list(case.snapshots(times))
     wanted = [*names, *components("wall-shear", case.dimension), MASS_FLUX]
     fields: list[tuple[str | None, str]] = [(None, name) for name in names]
-    for zone in case.geometry.boundaries:
-        fields += [(zone, name) for name in wanted if snapshots[0].has([name], zone)]
-    rows = [[snapshot.field(name, zone) for zone, name in fields] for snapshot in snapshots]
-    solve = np.linalg.pinv(basis(times))
-    modes: dict[str | None, dict[str, Modes]] = {}
-    for (zone, name), history in zip(fields, zip(*rows, strict=True), strict=True):
-        level = float(np.mean(history[-1], dtype=float))
-        shapes = solve @ (np.array(history, float) - level)
-        modes.setdefault(zone, {})[name] = Modes(shapes.astype(np.float32), level)
+    for rim in case.geometry.boundaries:
+        fields += [(rim, name) for name in wanted if snapshots[0].has([name], rim)]
+    solve = np.linalg.pinv(basis(times)).astype(np.float32)
+    modes: dict[str | None, dict[str, Modes]] = {zone: {} for zone, _ in fields}
+    for start in range(0, len(times), AT_ONCE):
+        some = slice(start, start + AT_ONCE)
+        rows = [
+            [snapshot.field(name, zone) for zone, name in fields] for snapshot in snapshots[some]
+        ]
+        for (zone, name), history in zip(fields, zip(*rows, strict=True), strict=True):
+            if not start:
+                empty = np.zeros((len(solve), len(history[0])), np.float32)
+                modes[zone][name] = Modes(empty, float(np.mean(history[0], dtype=float)))
+            own = modes[zone][name]
+            own.shapes[:] += solve[:, some] @ (np.array(history, float) - own.level).astype("f4")
     conditions = replace(case.conditions, steady=not basis.count)
     return Model(
         case.name, case.geometry, conditions, method="pod", times=times, basis=basis, modes=modes

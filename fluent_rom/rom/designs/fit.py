@@ -24,7 +24,7 @@ from fluent_rom.rom.designs.runs import Run, central, share_mesh, usable_runs
 MOST_MODES = 48
 TRUNCATION = 1e-6  # modes smaller than this, beside the field, are round-off
 MOST_SINGLY, FOLDS = 32, 8  # more designs than that are left out in groups
-STANDS_OUT = 10  # times the median leave-one-out error
+STANDS_OUT, MATTERS = 10, 0.01  # a miss of so many standard deviations, and of this relative size
 
 
 def fit_designs(
@@ -69,11 +69,11 @@ def fit_designs(
     bases = [s.basis(w, int(i)) for s, (_, w), i in zip(stacks, reduced, firsts, strict=False)]
 
     scored = [stack for stack in stacks if stack.zone is None]
-    misses, mixes = _leave_out(inputs, scalars[:, numbers.shape[1] :], scored)
+    misses, mixes, foreseen = _leave_out(inputs, scalars[:, numbers.shape[1] :], scored)
     errors = pd.DataFrame(_field_errors(scored, mixes, base), table.index)
     missed = pd.DataFrame(misses * scales, table.index, quantities.columns)
     errors = errors.join(missed.filter(HEADLINE).abs() / _sizes(quantities)).dropna(axis=1)
-    notes += _outliers(errors.iloc[:, 0], inputs)
+    notes += _outliers(errors.iloc[:, 0], foreseen)
     singly = len(runs) <= MOST_SINGLY
     card: dict[str, Any] = {
         "held_out": {
@@ -189,26 +189,31 @@ def _stacks(runs: Sequence[Run], numbers: pd.DataFrame) -> list[_Stack]:
     return stacks
 
 
-def _leave_out(inputs: Array, scalars: Array, stacks: Sequence[_Stack]) -> tuple[Array, Array]:
+def _leave_out(
+    inputs: Array, scalars: Array, stacks: Sequence[_Stack]
+) -> tuple[Array, Array, Array]:
     """Bases, kernels and all, fitted anew without each design and asked for it.
 
-    Gives the misses of the scalars, and each stack's miss as a mix of runs.
+    Gives the misses of the scalars, each stack's miss as a mix of runs, and the relative error
+    that was foreseen for the first stack.
     """
     count = len(inputs)
     folds = np.arange(count) % (count if count <= MOST_SINGLY else FOLDS)
-    misses = np.zeros_like(scalars)
+    misses, foreseen = np.zeros_like(scalars), np.zeros(count)
     mixes = np.tile(-np.eye(count), (len(stacks), 1, 1))
     for fold in np.unique(folds):
         seen, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         reduced = [stack.reduced(seen) for stack in stacks]
         outputs = [scalars[seen], *(values for values, _ in reduced)]
         regression = regress(inputs[seen], outputs[0], outputs[1:])
-        mean = regression.mean(inputs[hidden])
-        first, *rest = np.hsplit(mean, np.cumsum([part.shape[1] for part in outputs])[:-1])
+        means, deviations = regression.mean_and_deviation(inputs[hidden])
+        cuts = np.cumsum([part.shape[1] for part in outputs])
+        first, *rest = np.hsplit(means, cuts[:-1])
         misses[hidden] = first - scalars[hidden]
+        foreseen[hidden] = np.linalg.norm(deviations[:, cuts[0] : cuts[1]], axis=1)
         for mix, coefficients, (_, weights) in zip(mixes, rest, reduced, strict=True):
             mix[np.ix_(hidden, seen)] += 1 / len(seen) + coefficients @ weights
-    return misses, mixes
+    return misses, mixes, foreseen / np.sqrt(stacks[0].sizes.mean() or 1)
 
 
 def _field_errors(stacks: Sequence[_Stack], mixes: Array, base: Run) -> dict[str, Array]:
@@ -238,13 +243,10 @@ def _sizes(quantities: pd.DataFrame) -> pd.Series:
     return sizes.where(sizes > 0)
 
 
-def _outliers(errors: pd.Series, inputs: Array) -> list[str]:
-    """A bad run spoils its neighbours' errors too, so only the worst one is named."""
-    inside = ((inputs > inputs.min(axis=0)) & (inputs < inputs.max(axis=0))).all(axis=1)
-    errors, usual = errors[inside], errors.quantile(0.25)
-    if not errors.max() > max(STANDS_OUT * usual, 0.02):
-        return []
+def _outliers(errors: pd.Series, foreseen: Array) -> list[str]:
+    """A bad run spoils the others' errors too, but only without it is the model sure of itself."""
     return [
-        f"{errors.idxmax()} is unlike the other designs, which miss its {errors.name} by "
-        f"{100 * errors.max():.2g} %. Check that it converged, or add runs near it."
+        f"{name} is unlike the other designs, which miss its {errors.name} by "
+        f"{100 * error:.2g} %. Check that it converged, or add runs near it."
+        for name, error in errors[errors > np.maximum(STANDS_OUT * foreseen, MATTERS)].items()
     ]

@@ -256,6 +256,11 @@ class Design(Model):
         """Whether the fit had a run of this design."""
         return self.card["seen"]
 
+    @property
+    def phase_is_own(self) -> bool:
+        """Whether it is periodic and has not been brought into step with a run."""
+        return not self.conditions.steady and np.isinf(self.basis.span[0])
+
     def in_step_with(self, case: Flow) -> "Design":
         """This flow in the phase of a run, which has its own. The frequency stays the model's."""
         from fluent_rom.rom.designs.cycle import rhythm

@@ -1,5 +1,7 @@
 """Designs with different meshes: bend one mesh to another's boundaries, and carry fields over."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fluent_rom.flow.errors import InputError
@@ -12,6 +14,7 @@ from fluent_rom.rom.model import Model, Modes
 
 MOST_HANDLES = 1500  # boundary nodes that carry the spline
 NEIGHBOURS = 8
+STRETCHES = 6  # each changes the sizes of the faces, and so the moments that it has matched
 
 
 def same_topology(one: Geometry, other: Geometry) -> bool:
@@ -39,7 +42,11 @@ def bent(mesh: Geometry, target: Geometry) -> Mesh:
     for zone in mesh.boundaries:
         own = np.unique(mesh.faces(zone).nodes)
         ours, theirs = _simplices(mesh, zone), _simplices(target, zone)
-        shifts[own] += _projected(_stretched(nodes[own], ours, theirs), theirs) - nodes[own]
+        points = nodes[own]
+        for _ in range(STRETCHES):
+            stretch = _stretch(ours, theirs)
+            points, ours = stretch(points), stretch(ours)
+        shifts[own] += _projected(points, theirs) - nodes[own]
         shares[own] += 1
     rim = np.flatnonzero(shares)
     wanted = shifts[rim] / shares[rim, None]
@@ -64,7 +71,7 @@ def _simplices(mesh: Mesh, zone: str) -> Array:
     return mesh.nodes[faces.nodes[np.column_stack([hubs[at], at, at + 1])]]
 
 
-def _stretched(points: Array, ours: Array, theirs: Array) -> Array:
+def _stretch(ours: Array, theirs: Array) -> Callable[[Array], Array]:
     """The affine map that moves points least and gives a surface the other's second moments."""
 
     def moments(simplices: Array) -> tuple[Array, Array]:
@@ -83,7 +90,8 @@ def _stretched(points: Array, ours: Array, theirs: Array) -> Array:
     (start, before), (end, after) = moments(ours), moments(theirs)
     half = root(before)
     undo = np.linalg.inv(half)
-    return end + (points - start) @ undo @ root(half @ after @ half) @ undo
+    matrix = undo @ root(half @ after @ half) @ undo
+    return lambda points: end + (points - start) @ matrix
 
 
 def _projected(points: Array, simplices: Array) -> Array:

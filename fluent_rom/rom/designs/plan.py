@@ -35,6 +35,7 @@ def next_designs(
     model: DesignModel, count: int = 1, ranges: Ranges | None = None, quantities: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The designs where the model is least sure, each chosen as if those before it had been run."""
+    from scipy.spatial import KDTree
     from scipy.stats import qmc
 
     _check_count(count, 1)
@@ -46,11 +47,14 @@ def next_designs(
     names = list(quantities or model.headline)
     regression = model.part(names)
     sizes = np.maximum(regression.outputs.std(axis=0), np.finfo(float).tiny)
+    spans = np.ptp(regression.inputs, axis=0)
     chosen: list[int] = []
     for _ in range(min(count, len(points))):
         means, deviations = regression.mean_and_deviation(points)
         doubt = np.linalg.norm(deviations / sizes, axis=1)
-        doubt[chosen] = -1
+        # Scatter between runs is uncertainty too, but running a design again does not reduce it.
+        gaps = KDTree(regression.inputs / spans).query(points / spans)[0]
+        doubt = (doubt + np.finfo(float).eps) * np.minimum(gaps, gaps.max() / 2)
         chosen.append(int(doubt.argmax()))
         regression = regression.having(points[chosen[-1:]], means[chosen[-1:]])
     return model.evaluate(points[chosen], names, extrapolate=True)
