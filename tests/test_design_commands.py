@@ -159,6 +159,22 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert [case.conditions.inflow[0] for case in designs.cases] == [0.5, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a,about 1,5\nb,2,6\nc,3,7\nd,4,8", "no number in 'a,about 1,5'"),
+        ("a,1,5 deg\nb,2,6 deg\nc,3,7 deg", "gives angle as '5 deg'"),
+        ("a,1,5\nb,,6\nc,3,7", "gives no speed for b"),
+        ("a,1,5\na,2,6\nc,3,7", "lists a twice"),
+    ],
+)
+def test_a_faulty_table_is_refused(cli, tmp_path, rows, cause):
+    (tmp_path / "designs.csv").write_text(f"case,speed,angle\n{rows}\n")
+    status, _, err = cli("fit", tmp_path / "designs.csv", "-o", tmp_path / "a.rom")
+    assert status == 1
+    assert cause in err
+
+
 def test_shedding_at_a_new_reynolds_number(shared_data, tmp_path):
     script = (
         "import sys, pathlib, to_fluent\nfor re in (80, 100, 120, 140, 160):"

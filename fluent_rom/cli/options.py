@@ -104,7 +104,9 @@ def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
 
 def at_design(model: Any, options: CaseOptions) -> "Flow":
     """A model of designs at the chosen design, or a model of one flow as it is."""
-    if not hasattr(model, "at"):
+    from fluent_rom.flow.flow import Flow
+
+    if isinstance(model, Flow):
         if options.at:
             raise InputError(f"{model.name} is a model of one flow. Leave out --at.")
         return model

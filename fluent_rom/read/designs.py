@@ -24,6 +24,7 @@ CASE = "case"
 TABLES = (".csv", ".tsv", ".txt")
 RESULTS = re.compile(r"c_?[dlm]|drag|lift|strouhal", re.I)
 CONSTANT = re.compile(rf"\s*({NUMBER.pattern})\s*(\[[^\]]*\])?\s*")
+ALMOST_A_NUMBER = r"\W*\d[\d.,]*\s*[^\s\d]{0,4}"  # such as (5), 5- or 5 m/s
 MOST_DESIGNS = 500
 DIFFERS = 1e-4  # relative; less is the round-off of a mean over faces
 ASK_FOR_A_TABLE = "Give a table with a `case` column and a column for each parameter."
@@ -70,6 +71,11 @@ def is_design_table(path: Path) -> bool:
 def read_parameters(path: Path) -> pd.DataFrame:
     """A table under bare names: `speed [m/s]` becomes `speed`, and its values stay as they are."""
     table = read_frame(path)
+    # A first row with text for a number passes for part of the title, and a design would be lost.
+    layout = layout_of(read_text(path, HEAD))
+    above = [line for line in (layout.preamble if layout else ()) if re.search(r"\w", line)]
+    if layout and any(NUMBER.fullmatch(c.strip()) for c in above[-1].split(layout.separator)):
+        raise InputError(f"{path} has a cell that is no number in {above[-1]!r}. Put it right.")
     names = [match[1] if (match := BRACKETED.fullmatch(name)) else name for name in table]
     table.columns = [CASE if name.lower() == CASE else name for name in names]
     table = table.loc[:, table.columns != ""]  # the row numbers that pandas writes
@@ -85,6 +91,10 @@ def _listed(path: Path, overrides: Mapping[str, Any]) -> Designs:
     table.index = [_case_name(cell, path.parent) for cell in table.pop(CASE)]
     if len(twice := table.index[table.index.duplicated()]):
         raise InputError(f"{path} lists {twice[0]} twice. Keep one of its rows.")
+    for name, column in table.select_dtypes(exclude="number").items():
+        if column.str.fullmatch(ALMOST_A_NUMBER, na=False).all():
+            odd = max(column, key=len)
+            raise InputError(f"{path} gives {name} as {odd!r}. Write plain numbers.")
     numbers = table.select_dtypes("number").dropna(axis=1, how="all")
     others = [name for name in table if name not in numbers or RESULTS.fullmatch(name)]
     table = table.drop(columns=others)

@@ -72,6 +72,8 @@ def fit(
         raise InputError(f"{output} is not a model's name. End it in .rom.")
     if budget is not None and not budget > 0:
         raise InputError(f"--budget is {budget:g}. Give a positive number of seconds.")
+    if source.suffix.lower() == ".rom":
+        raise InputError(f"{source} is a model, and `fit` needs a case. Give a Fluent result.")
     if options.at:
         raise InputError("--at chooses a design from a model, and `fit` makes one. Leave it out.")
     case = open_any(source, options)

@@ -73,7 +73,10 @@ def fit_designs(
     errors = pd.DataFrame(_field_errors(scored, mixes, base), table.index)
     missed = pd.DataFrame(misses * scales, table.index, quantities.columns)
     errors = errors.join(missed.filter(HEADLINE).abs() / _sizes(quantities)).dropna(axis=1)
-    notes += _outliers(errors.iloc[:, 0], foreseen)
+    if "cl_amplitude" in errors:  # the mean lift of a cycle is often zero, and would flatter
+        errors = errors.drop(columns="cl")
+    if len(runs) >= 2 * inputs.shape[1] + 4:  # fewer foresee too little
+        notes += _outliers(errors.iloc[:, 0], foreseen)
     singly = len(runs) <= MOST_SINGLY
     card: dict[str, Any] = {
         "held_out": {
@@ -240,6 +243,8 @@ def _sizes(quantities: pd.DataFrame) -> pd.Series:
     sizes = (quantities.filter(HEADLINE) ** 2).mean() ** 0.5
     if "cl" in sizes:
         sizes["cl"] = np.hypot(sizes["cd"], sizes["cl"])
+        if sizes["cd"] < NEGLIGIBLE * sizes["cl"]:
+            sizes["cd"] = sizes["cl"]
     return sizes.where(sizes > 0)
 
 
