@@ -1,8 +1,10 @@
 """A solver's result."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -73,6 +75,12 @@ class Case(Flow):
                 f"{self.times[nearest]:.9g} s."
             )
         return self.stored[nearest]
+
+    def with_conditions(self, **changes: Any) -> "Case":
+        """The same files under other conditions."""
+        changed = copy(self)
+        changed.conditions = replace(self.conditions, **changes)
+        return changed
 
     def __repr__(self) -> str:
         return f"<Case {self.name}: {len(self.stored)} snapshots>"

@@ -50,6 +50,11 @@ class Harmonics:
         cycles = self.frequency * (np.asarray(times, float) - self.origin)
         return np.exp(2j * np.pi * np.outer(cycles, self.orders))
 
+    def wave_rates(self, times: Array, unit: float) -> Array:
+        """The change of `waves` in one `unit` of time."""
+        step = 1e-4 * min(unit, 1 / (self.frequency or 1e-300))
+        return (self.waves(times + step) - self.waves(times - step)) * unit / (2 * step)
+
     def as_real(self, waves: Array) -> Array:
         """Complex numbers for each wave (last axis) as real ones for each mode."""
         return np.concatenate([waves.real, waves.imag[..., self.orders > 0]], axis=-1)

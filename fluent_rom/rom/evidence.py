@@ -30,6 +30,7 @@ class Evidence:
     samples: Samples
     record: Record
     measured: bool = False  # from a table, and not from the case's snapshots
+    scattered: bool = False  # the points change from time to time
     probes: bool = False  # the same few places at all times
 
     def at(self, times: Array) -> "Evidence":
@@ -68,7 +69,8 @@ def sample_case(case: Case, snapshots: Sequence[Snapshot], sampler: Sampler) -> 
             for name, history in named.items():
                 history[row] = snapshot.field(name, zone)
     times = np.array([snapshot.time for snapshot in snapshots])
-    return Evidence(names, times, Samples.joined(parts), record)
+    scattered = spare_place > len(geometry.centres)
+    return Evidence(names, times, Samples.joined(parts), record, scattered=scattered)
 
 
 def _same_points(one: Geometry, other: Geometry) -> bool:
@@ -145,15 +147,15 @@ def _boundary_values(
         }
         return across, set(across)
     speed = given.velocity
-    if case.mesh is None and kind == "wall" and not case.conditions.moving_mesh:
-        speed = speed or _closed_wall_velocity(case, stored)
+    if case.mesh is None and speed is None and has_shear(stored):
+        speed = (0.0,) * case.dimension  # an exported wall without a velocity of its own
     if speed is not None and not (case.conditions.moving_mesh and kind == "wall"):
         known = dict(zip(velocity, np.array(speed)[:, None], strict=False)) | known
     on_face = set(velocity)
     if kind == "wall" and not _resolves_wall(case, zone, stored):
         known = {name: values for name, values in known.items() if name == PRESSURE}
-    elif kind == "wall" and given.velocity is None and not case.conditions.moving_mesh:
-        on_face = set() if _copies_cells(stored, velocity) else on_face
+    elif has_shear(stored) is False:
+        on_face = set()
     elif "outlet" in kind or kind == "outflow":
         on_face = {PRESSURE}
         known.pop(PRESSURE, None)
@@ -164,15 +166,10 @@ def _boundary_values(
     return known, on_face
 
 
-def _closed_wall_velocity(case: Case, stored: Mapping[str, Array]) -> tuple[float, ...] | None:
-    """An exported wall that has shear and no velocity of its own is at rest."""
-    sheared = "x-wall-shear" in stored and stored["x-wall-shear"].any()
-    return (0.0,) * case.dimension if sheared else None
-
-
-def _copies_cells(stored: Mapping[str, Array], velocity: list[str]) -> bool:
-    """A wall without shear lets the fluid slip."""
-    return velocity[0] in stored and "x-wall-shear" in stored and not stored["x-wall-shear"].any()
+def has_shear(stored: Mapping[str, Array]) -> bool | None:
+    """Whether the fluid sticks to a wall or slips along it; None if its shear is not stored."""
+    parts = [stored[name].any() for name in components("wall-shear", 3) if name in stored]
+    return any(parts) if parts else None
 
 
 def _resolves_wall(case: Case, zone: str, stored: Mapping[str, Array]) -> bool:

@@ -1,6 +1,7 @@
-"""The least-squares finish: each cell's modes take up what its own samples show the network missed.
+"""The least-squares finish: each cell's modes take up what its own samples show to be missing.
 
 It matters where the solver's result is not smooth, as at outlets and corners, and with full fields.
+The held-out values are corrected without themselves, and then join in for the model's sake.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import RIDGES, Projection, expected_sizes
+from fluent_rom.rom.tabulate import Estimate
 
 CELL_RIDGES = (1e-3, 0.1, 1.0, 10.0, 1e6)
 MOST_ENTRIES = 1 << 22
@@ -16,47 +18,33 @@ MOST_COMPARED = 4000
 SNAPSHOTS_A_PASS = 8
 
 
-def finish_from_samples(problem: Problem, shapes: Array, predicted: Array) -> Array:
-    """Correct `shapes` (field, mode, cell) in place, with the ridge that held-out samples favour.
-
-    Takes the network's values at those samples, and returns their values after a correction
-    that did not use them.
-    """
-    basis, held_out, cell_count = problem.basis, problem.held_out, shapes.shape[2]
+def finish_from_samples(problem: Problem, estimate: Estimate) -> None:
+    """Correct `estimate` in place, with the ridge that the held-out samples favour."""
+    basis, held_out = problem.basis, problem.held_out
     samples = Samples.joined([problem.training, held_out])
-    spare = (np.arange(len(samples)) >= len(problem.training))[samples.place < cell_count]
-    samples = samples[samples.place < cell_count]
+    in_cells = samples.place < estimate.shapes.shape[2]
+    samples, spare = samples[in_cells], np.flatnonzero(in_cells) >= len(problem.training)
     prior = expected_sizes(basis) ** 0.5
     times, moments = np.unique(samples.time, return_inverse=True)
-    clock, predicted = basis(times), predicted.copy()
-    for field, modes in enumerate(shapes):
-        misses = samples.values[:, field] - problem.scales.levels[field]
-        for rows in np.array_split(
-            np.arange(len(samples)), modes.shape[0] * len(samples) // MOST_ENTRIES + 1
-        ):
-            misses[rows] -= np.einsum(
-                "ms,sm->s", modes[:, samples.place[rows]], clock[moments[rows]]
-            )
+    clock, held_out_clock = basis(times) * prior, basis(held_out.time) * prior
+    revisited = np.isin(samples.place, held_out.place) & ~spare
+    for field, misses in enumerate((samples.values - estimate.at(samples)).T):
         known = np.isfinite(misses)
-        tested = np.isin(samples.place, held_out.place) & known & ~spare
-        trial = np.zeros((len(CELL_RIDGES), len(held_out)))
-        for option, ridge in zip(trial, CELL_RIDGES, strict=True):
-            cells, change = _by_cell(
-                samples.place[tested], moments[tested], misses[tested], clock * prior, ridge
-            )
+        rows = known & revisited
+        trials = np.zeros((len(CELL_RIDGES), len(held_out)))
+        for trial, ridge in zip(trials, CELL_RIDGES, strict=True):
+            cells, change = _by_cell(samples.place[rows], moments[rows], misses[rows], clock, ridge)
             shared = np.isin(held_out.place, cells)
-            own = change[np.searchsorted(cells, held_out.place[shared])] * prior
-            option[shared] = np.einsum("sm,sm->s", own, basis(held_out.time[shared]))
-        errors = np.nansum(
-            (predicted[:, field] + trial - held_out.values[:, field]) ** 2 * held_out.weight, 1
-        )
-        best = int(errors.argmin()) if trial.any() or not problem.evidence.measured else -1
-        predicted[:, field] += trial[best]
-        cells, change = _by_cell(
-            samples.place[known], moments[known], misses[known], clock * prior, CELL_RIDGES[best]
-        )
-        modes[:, cells] += (change * prior).T
-    return predicted
+            own = change[np.searchsorted(cells, held_out.place[shared])]
+            trial[shared] = np.einsum("sm,sm->s", own, held_out_clock[shared])
+        left = estimate.held_out[:, field] + trials - held_out.values[:, field]
+        best = int(np.nansum(left**2 * held_out.weight, axis=1).argmin())
+        if problem.evidence.measured and not trials.any():
+            continue  # measurements may be noisy, and nothing here could tell
+        estimate.held_out[:, field] += trials[best]
+        places, ridge = samples.place[known], CELL_RIDGES[best]
+        cells, change = _by_cell(places, moments[known], misses[known], clock, ridge)
+        estimate.shapes[field][:, cells] += (change * prior).T
 
 
 def _by_cell(
@@ -79,27 +67,25 @@ def _by_cell(
     return cells, change
 
 
-def finish_from_fields(problem: Problem, shapes: Array, predicted: Array) -> Array:
+def finish_from_fields(problem: Problem, estimate: Estimate) -> None:
     """As `finish_from_samples`, from every cell of every snapshot, a few snapshots at a time."""
     case, times, held_out = problem.case, problem.times, problem.held_out
     projection, clock = Projection(problem.basis, times), problem.basis(times).astype(np.float32)
     left = projection.left.astype(np.float32)
     watched, column = np.unique(held_out.place, return_inverse=True)
-    moment, predicted = np.searchsorted(times, held_out.time), predicted.copy()
-    for field, (name, modes) in enumerate(zip(problem.evidence.names, shapes, strict=True)):
+    moment = np.searchsorted(times, held_out.time)
+    for field, name in enumerate(problem.evidence.names):
         if not all(snapshot.has([name]) for snapshot in case.snapshots(times)):
             continue
+        modes, level = estimate.shapes[field], problem.scales.levels[field]
         sums = np.zeros((left.shape[1], modes.shape[1]), np.float32)
         seen = np.empty((len(times), len(watched)))
         for rows in np.array_split(np.arange(len(times)), len(times) // SNAPSHOTS_A_PASS + 1):
             stored = np.array([s.field(name) for s in case.snapshots(times[rows])], float)
-            misses = (stored - problem.scales.levels[field]).astype(np.float32) - clock[
-                rows
-            ] @ modes
+            misses = (stored - level).astype(np.float32) - clock[rows] @ modes
             sums += left[rows].T @ misses
             seen[rows] = misses[:, watched]
         some, spare = seen[:, :: len(watched) // MOST_COMPARED + 1], np.unique(moment)
         ridge = min(RIDGES, key=lambda r: (projection.misses(some, r)[spare] ** 2).sum())
-        predicted[:, field] += (seen - projection.misses(seen, ridge))[moment, column]
+        estimate.held_out[:, field] += (seen - projection.misses(seen, ridge))[moment, column]
         modes += (projection.matrix(ridge) @ projection.left).astype(np.float32) @ sums
-    return predicted

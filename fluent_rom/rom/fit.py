@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError, unknown
@@ -80,26 +81,28 @@ def fit(
         from fluent_rom.rom.pod import fit_pod
 
         return fit_pod(case, _window(case, start, until), _field_names(case, None, fields))
-    problem = prepare(case, samples, sampling, start, until, data, fields, rng)
+    with threadpool_limits(1, "blas"):
+        problem = prepare(case, samples, sampling, start, until, data, fields, rng)
     full_fields = samples is None and data is None
     rival = _pod_rival(problem) if full_fields else {}
 
-    from fluent_rom.rom.learn import learn
+    from fluent_rom.rom.cores import workers
+    from fluent_rom.rom.learn import Limits, learn
 
     recipe = method if isinstance(method, Recipe) else RECIPES[method]
     card = {"samples": samples, "sampling": sampling, "seed": seed, "recipe": asdict(recipe)}
-    model = learn(
-        problem,
-        recipe,
-        method=method if isinstance(method, str) else "respinn",
-        full_fields=full_fields,
-        infers_viscosity="viscosity" in infer,
-        deadline=None if budget is None else started + budget,
-        steps=steps,
-        device=device,
-        rng=rng,
-        report=report,
-    )
+    with threadpool_limits(1, "blas"), workers(recipe.members) as pool:
+        model = learn(
+            pool,
+            problem,
+            recipe,
+            Limits(None if budget is None else started + budget, steps),
+            full_fields=full_fields,
+            infers_viscosity="viscosity" in infer,
+            device=device,
+            rng=rng,
+            report=report,
+        )
     model.card |= card | rival | {"seconds": time.monotonic() - started}
     return model
 
@@ -123,8 +126,7 @@ def prepare(
         evidence = sample_case(case, list(case.snapshots(times)), sampler)
     else:
         if TIME in data and data[TIME].nunique() > 1 and case.conditions.steady:
-            conditions = replace(case.conditions, steady=False)
-            case = Case(case.name, case.geometry, conditions, [], sources=case.sources)
+            case = case.with_conditions(steady=False)
         evidence = _within(table_evidence(case, data, names), case, start, until)
     return pose(case, evidence, start is not None, rng)
 

@@ -1,4 +1,4 @@
-"""From a case to a learning problem: window, time basis, scales, equations, and what is held out."""
+"""From a case to a learning problem: window, time basis, scales, equations and held-out data."""
 
 from dataclasses import dataclass, replace
 
@@ -43,9 +43,12 @@ class Problem:
             return None
         rest = getattr(self.case.mesh, positions)
         shifts = [getattr(s.mesh, positions) - rest for s in self.case.snapshots(self.times)]
-        modes = Projection(self.basis, self.times).modes(np.reshape(shifts, (len(shifts), -1)))
-        modes.shapes[0] += modes.level
-        return modes.shapes.reshape(-1, *rest.shape)
+        flat = np.reshape(shifts, (len(shifts), -1))
+        return Projection(self.basis, self.times).shapes(flat).reshape(-1, *rest.shape)
+
+    def rates(self, times: Array) -> Array:
+        """How fast the basis changes, in scaled time."""
+        return self.basis.as_real(self.basis.wave_rates(times, self.scales.time))
 
 
 def pose(case: Case, evidence: Evidence, whole: bool, rng: np.random.Generator) -> Problem:

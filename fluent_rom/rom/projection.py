@@ -39,11 +39,15 @@ class Projection:
         gains = self.singular / (self.singular**2 + ridge)
         return self.prior[:, None] * (self.right.T * gains) @ self.left.T
 
-    def modes(self, values: Array, dtype: type = np.float32) -> Modes:
-        """The modes of (time, place)."""
-        level, mean = float(values.mean()), values.mean(axis=0)
+    def shapes(self, values: Array) -> Array:
+        """From (time, place) to (mode, place), with the ridge that predicts best."""
+        mean = values.mean(axis=0)
         varying = values - mean
         some = varying[:, :: max(varying.shape[1] // 200, 1)]
         shapes = self.matrix(self.best(some)[1]) @ varying
-        shapes[0] += mean - level  # the first mode of every basis is the constant
-        return Modes(shapes.astype(dtype), level)
+        shapes[0] += mean  # the first mode of every basis is the constant
+        return shapes
+
+    def modes(self, values: Array) -> Modes:
+        level = float(values.mean())
+        return Modes(self.shapes(values - level), level)

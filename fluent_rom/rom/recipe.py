@@ -1,11 +1,12 @@
 """The settings of each network method. They are the same for every flow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str = "respinn"
     separable: bool = True
     members: int = 2  # networks, trained side by side and averaged
     width: int = 96
@@ -13,7 +14,6 @@ class Recipe:
     shortcuts: bool = True
     bumps: int = 384
     dropout: float = 0.0
-    shares_samples: bool = True  # or else each member has a random group of its own
 
     batch: int = 896
     residual_batch: int = 288
@@ -24,20 +24,23 @@ class Recipe:
 
     optimiser: Literal["soap", "adam", "adam, then l-bfgs"] = "soap"
     learning_rate: float = 0.012
+    polish: bool = True  # by finite volumes, on the mesh
 
 
-_PLAIN = {
-    "separable": False,
-    "width": 64,
-    "blocks": 4,
-    "batch": 1024,
-    "residual_batch": 128,
-    "residual_times": 8,
-    "optimiser": "adam, then l-bfgs",
-    "learning_rate": 0.005,
-}
-RECIPES = {
-    "respinn": Recipe(),
-    "paper": Recipe(**_PLAIN, members=3, dropout=0.3, shares_samples=False, residual_weight=75),  # type: ignore[arg-type]
-    "pinn": Recipe(**_PLAIN, members=1, shortcuts=False, residual_weight=150),  # type: ignore[arg-type]
-}
+PINN = Recipe(
+    name="pinn",
+    separable=False,
+    members=1,
+    width=64,
+    blocks=4,
+    shortcuts=False,
+    batch=1024,
+    residual_batch=128,
+    residual_times=8,
+    residual_weight=150,
+    optimiser="adam, then l-bfgs",
+    learning_rate=0.005,
+    polish=False,
+)
+PAPER = replace(PINN, name="paper", members=3, shortcuts=True, dropout=0.3, residual_weight=75)
+RECIPES = {recipe.name: recipe for recipe in (Recipe(), PAPER, PINN)}

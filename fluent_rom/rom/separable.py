@@ -44,10 +44,8 @@ class Separable(Network):
         return self.features.sites(points)
 
     def clock(self, times: Array) -> Array:
-        step = 1e-4 * min(self.time_unit, 1 / (self.basis.frequency or 1e-300))
-        now, before, after = (self.basis.waves(times + shift) for shift in (0, -step, step))
-        rate = (after - before) * self.time_unit / (2 * step)
-        return (np.stack([now, rate]) * self.basis.sizes).view(float)
+        both = self.basis.waves(times), self.basis.wave_rates(times, self.time_unit)
+        return (np.stack(both) * self.basis.sizes).view(float)
 
     def forward(
         self, sites: Tensor, readings: Tensor, rich_sites: Tensor, rich_clock: Tensor

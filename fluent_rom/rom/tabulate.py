@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fluent_rom.flow.fields import Array
+from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.network import Network
 from fluent_rom.rom.problem import Problem
@@ -13,6 +14,7 @@ from fluent_rom.rom.projection import Projection
 from fluent_rom.rom.separable import Separable
 
 SITES_A_PASS = 2048
+ROWS_A_PASS = 20_000
 FORECAST = 1.0  # windows past its data for which a network of (t, x, y) is tabulated
 MOST_TERMS = 60
 
@@ -27,7 +29,8 @@ class Table:
         self.problem, self.networks, self.basis = problem, networks, problem.basis
         start, stop = problem.times[[0, -1]].tolist()
         self.times = problem.times[-1:]
-        if not isinstance(networks[0], Separable) and stop > start:
+        self.separable = isinstance(networks[0], Separable)
+        if not self.separable and stop > start:
             stop += FORECAST * (stop - start)
             cycles = problem.basis.frequency * (stop - start)
             terms = min(int(6 * cycles) + 16, MOST_TERMS)
@@ -82,9 +85,29 @@ class Table:
         state = network.state(sites, network.tensor(network.clock(self.times)))
         return state.gradient.transpose(1, 2).cpu().numpy() @ self.matrix.T
 
-    def predict(self, points: Array, times: Array) -> Array:
-        """The fields at each point at its own time, as (row, field)."""
-        spots, spot = np.unique(points, axis=0, return_inverse=True)
-        shapes = self.modes(spots)[0]
-        values = np.einsum("fms,sm->sf", shapes[..., spot], self.basis(times))
-        return values + self.problem.scales.levels
+
+class Estimate:
+    """The modes in the cells as (field, mode, cell), and the values at the held-out samples.
+
+    The finishes improve both in step.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.shapes, self.spreads = table.modes(table.problem.case.geometry.centres)
+        self.held_out = self.at(table.problem.held_out)
+
+    def at(self, samples: Samples) -> Array:
+        """The fields at each sample: in a cell from its modes, and elsewhere from the networks."""
+        values = np.empty(samples.values.shape)
+        times, moments = np.unique(samples.time, return_inverse=True)
+        clock = self.table.basis(times)
+        order = np.argsort(samples.place, kind="stable")
+        in_cells = np.searchsorted(samples.place[order], self.shapes.shape[2])
+        for rows in np.split(order, np.union1d(range(0, len(order), ROWS_A_PASS), [in_cells])):
+            shapes, columns = self.shapes, samples.place[rows]
+            if len(rows) and columns[0] >= shapes.shape[2]:
+                _, first, columns = np.unique(columns, return_index=True, return_inverse=True)
+                shapes = self.table.modes(samples.point[rows[first]])[0]
+            values[rows] = np.einsum("fms,sm->sf", shapes[..., columns], clock[moments[rows]])
+        return values + self.table.problem.scales.levels

@@ -1,13 +1,11 @@
 """The training loop: members in threads, against a deadline, a step count or the error."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, wait
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from fluent_rom.rom.trainer import Trainer
 
@@ -36,8 +34,7 @@ class _Round:
             return steps / self.steps
         return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
 
-    def run(self, trainer: Trainer, threads: int) -> None:
-        torch.set_num_threads(threads)
+    def run(self, trainer: Trainer) -> None:
         first = trainer.steps
         while (progress := self.progress(trainer.steps - first)) < 1:
             cooled = 0 if self.interrupted is None else time.monotonic() - self.interrupted
@@ -48,15 +45,20 @@ class _Round:
 
 
 def train(
-    trainers: Sequence[Trainer], deadline: float | None, steps: int | None, report: Report
+    pool: Executor,
+    trainers: Sequence[Trainer],
+    deadline: float | None,
+    steps: int | None,
+    rounds: int | None,
+    report: Report,
 ) -> bool:
     """Returns whether Ctrl-C cut it short. With no limit it stops when gains do."""
     if deadline is not None or steps is not None:
-        return _train_round(trainers, _Round(deadline, steps or 1), "Training", report)
+        return _train_round(pool, trainers, _Round(deadline, steps or 1), "Training", report)
     error = np.inf
-    for index in range(MOST_ROUNDS):
+    for index in range(rounds or MOST_ROUNDS):
         this = _Round(None, FIRST_ROUND << index, peak=0.6 if index else 1.0)
-        if _train_round(trainers, this, f"Training, round {index + 1}", report):
+        if _train_round(pool, trainers, this, f"Training, round {index + 1}", report):
             return True
         before, error = error, _held_out_error(trainers)
         if not error < WORTHWHILE * before:
@@ -68,40 +70,21 @@ def _held_out_error(trainers: Sequence[Trainer]) -> float:
     return float(np.sqrt(np.mean([trainer.error for trainer in trainers])))
 
 
-def _train_round(trainers: Sequence[Trainer], this: _Round, title: str, report: Report) -> bool:
-    # Steps are too small to share among cores, so each member has its own.
-    cores, first = torch.get_num_threads(), trainers[0].steps
-    with _fast_products(), ThreadPoolExecutor(len(trainers)) as pool:
-        jobs = [pool.submit(this.run, t, max(cores // len(trainers), 1)) for t in trainers]
-        try:
-            while wait(jobs, timeout=0.25).not_done:
-                error = _held_out_error(trainers)
-                state = f"{title}, held-out error {100 * error:.2f} %" if error < np.inf else title
-                report(state, min(this.progress(trainers[0].steps - first), 1))
-        except KeyboardInterrupt:
-            this.interrupted = time.monotonic()
-        except BaseException:
-            this.interrupted = -np.inf
-            raise
-        finally:
-            torch.set_num_threads(cores)
-        for job in jobs:
-            job.result()
-    return this.interrupted is not None
-
-
-@contextmanager
-def _fast_products() -> Iterator[None]:
-    """Send products to oneDNN, twice as fast as MKL on AMD, where that costs no precision.
-
-    The switch permits bfloat16, but only processors with AMX take that up.
-    """
-    backend = torch.backends.mkldnn.matmul
-    before, backend.fp32_precision = backend.fp32_precision, "bf16"
-    fine = torch.full((64, 64), 1 + 2**-12)
-    if (fine @ torch.eye(64) != fine).any():
-        backend.fp32_precision = before
+def _train_round(
+    pool: Executor, trainers: Sequence[Trainer], this: _Round, title: str, report: Report
+) -> bool:
+    first = trainers[0].steps
+    jobs = [pool.submit(this.run, trainer) for trainer in trainers]
     try:
-        yield
-    finally:
-        backend.fp32_precision = before
+        while wait(jobs, timeout=0.25).not_done:
+            error = _held_out_error(trainers)
+            state = f"{title}, held-out error {100 * error:.2f} %" if error < np.inf else title
+            report(state, min(this.progress(trainers[0].steps - first), 1))
+    except KeyboardInterrupt:
+        this.interrupted = time.monotonic()
+    except BaseException:
+        this.interrupted = -np.inf
+        raise
+    for job in jobs:
+        job.result()
+    return this.interrupted is not None

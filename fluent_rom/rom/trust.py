@@ -13,12 +13,13 @@ from fluent_rom.rom.evidence import Evidence
 from fluent_rom.rom.model import Model, Modes
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.scales import outlet_pressures
+from fluent_rom.rom.tabulate import Estimate
 
 FAILED = 0.5  # of what varies in the velocity: a fit that misses this much has not found the flow
 
 
 def held_out_card(
-    problem: Problem, predicted: Array, model_from: Callable[[Evidence], Model], separable: bool
+    problem: Problem, predicted: Array, model_from: Callable[[Evidence], Model]
 ) -> dict[str, Any]:
     """Errors as `score` defines them, estimated from the held-out samples."""
     held_out, names, axes = problem.held_out, problem.evidence.names, problem.case.dimension
@@ -70,14 +71,17 @@ def _force_errors(problem: Problem, model_from: Callable[[Evidence], Model]) -> 
     return dict(zip(("cd", "cl"), errors.tolist(), strict=True))
 
 
-def error_maps(problem: Problem, predicted: Array, spreads: Array) -> dict[str, Modes]:
+def error_maps(problem: Problem, estimate: Estimate) -> dict[str, Modes]:
     """Where the members disagree, scaled so that its rms is that of the held-out misses."""
     axes, held_out = problem.case.dimension, problem.held_out
-    misses = np.ma.masked_invalid(held_out.values - predicted) ** 2
+    misses = np.ma.masked_invalid(held_out.values - estimate.held_out) ** 2
     misses = np.ma.average(misses, axis=0, weights=held_out.weight).filled(0)
     maps = {}
     for name, fields in (("velocity", slice(axes)), ("pressure", slice(axes, axes + 1))):
-        pattern, size = (spreads[fields] ** 2).sum(axis=0), misses[fields].sum()
+        pattern, size = (
+            (estimate.spreads[fields].astype(float) ** 2).sum(axis=0),
+            misses[fields].sum(),
+        )
         if pattern.any() and size:
             shape = np.sqrt(pattern / pattern.mean() * size, dtype=np.float32)
             maps[f"expected-{name}-error"] = Modes(shape[None])

@@ -1,0 +1,137 @@
+"""The Navier-Stokes residual as a finite-volume solver sees it, for modes on a mesh."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.rom.physics import Equations
+from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
+
+
+class Sparse:
+    """A fixed sparse matrix that keeps its transpose, which autograd would rebuild at each step."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR layout a beta
+            self.both = [_as_tensor(Matrix(each)) for each in (matrix, matrix.T)]
+
+    def __call__(self, dense: Tensor) -> Tensor:
+        return _Product.apply(dense.flatten(1), *self.both).unflatten(1, dense.shape[1:])
+
+
+def _as_tensor(matrix: Matrix) -> Tensor:
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    starts, columns = (torch.from_numpy(a.astype("i4")) for a in (matrix.indptr, matrix.indices))
+    return torch.sparse_csr_tensor(starts, columns, single(matrix.data), matrix.shape)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, dense: Tensor, matrix: Tensor, transpose: Tensor) -> Tensor:
+        context.transpose = transpose
+        return matrix @ dense.contiguous()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return context.transpose @ gradient.contiguous(), None, None
+
+
+def _side_by_side(matrices: list[Matrix]) -> Matrix:
+    """One matrix for fields that are stored node by node."""
+    parts = [
+        sparse.kron(m, unit[None]) for m, unit in zip(matrices, np.eye(len(matrices)), strict=True)
+    ]
+    return Matrix(sum(parts[1:], parts[0]))
+
+
+class Balance:
+    """Momentum and mass in each cell, projected on modes in time that are orthonormal.
+
+    `clock` holds those modes and their rates at even times, as (2, time, mode). `sealed` marks
+    the faces that nothing flows through. Each of `patches` lists the cells of one piece of work.
+    """
+
+    def __init__(
+        self,
+        links: Links,
+        stencils: Stencils,
+        equations: Equations,
+        clock: Array,
+        sealed: Array,
+        patches: Sequence[Array],
+    ) -> None:
+        steps = np.linalg.norm(links.steps, axis=1)
+        # Rhie and Chow's pressure term, with the time that a cell takes to pass momentum on.
+        response = 1 / (2 / steps + 4 * equations.viscosity / steps**2)
+        damping = equations.pressure_unit * response * links.conductance
+        carried = [scaled(area * ~sealed, stencils.face_value) for area in links.areas.T]
+        fluxes = [*carried, scaled(-damping, stencils.wiggle)]
+        self.friction = equations.viscosity * stencils.laplacian
+        slopes = [equations.pressure_unit * part for part in stencils.pressure_gradient]
+        self.patches = [
+            Patch(
+                cells,
+                links.divergence,
+                [stencils.central, stencils.upwind, *fluxes],
+                [self.friction, *slopes],
+                clock,
+            )
+            for cells in patches
+        ]
+
+
+class Patch:
+    """The balance of some cells, from the `nodes` that they depend on: their own first."""
+
+    def __init__(
+        self,
+        cells: Array,
+        divergence: Matrix,
+        at_faces: Sequence[Matrix],
+        in_cells: Sequence[Matrix],
+        clock: Array,
+    ) -> None:
+        faces = np.unique(divergence[cells].indices)
+        at_faces, in_cells = [m[faces] for m in at_faces], [m[cells] for m in in_cells]
+        used = np.concatenate([matrix.indices for matrix in (*at_faces, *in_cells)])
+        nodes = np.r_[cells, np.setdiff1d(used, cells)]
+        self.cells, self.nodes = torch.tensor(cells), torch.tensor(nodes)
+        central, upwind, *fluxes = (matrix[:, nodes] for matrix in at_faces)
+        friction, *slopes = (matrix[:, nodes] for matrix in in_cells)
+        self.central, self.upwind, self.friction = map(Sparse, (central, upwind, friction))
+        self.flux, self.divergence = (
+            Sparse(_side_by_side(fluxes)),
+            Sparse(divergence[cells][:, faces]),
+        )
+        self.pressure_slope = Sparse(_side_by_side([slope.T for slope in slopes]).T)
+        self.to_times = single(clock[0].T)
+        self.to_modes = single(clock[0] / clock.shape[1])
+        self.rate = single(clock[1].T) @ self.to_modes
+
+    def __call__(self, nodes: Tensor, viscosity_factor: Tensor | float = 1.0) -> Tensor:
+        """From (node, u v (w) p, mode) to (cell, momentum along each axis then mass, mode)."""
+        velocity, pressure = nodes.split([nodes.shape[1] - 1, 1], dim=1)
+        velocity = velocity.contiguous()
+        flux = self.flux(nodes.flatten(0, 1))[:, None]
+        mass, passing = self.divergence(flux), flux @ self.to_times
+        carried = passing * (self.central(velocity) @ self.to_times)
+        carried = carried.addcmul(passing.abs(), self.upwind(velocity) @ self.to_times)
+        own = velocity[: len(mass)]
+        # Taking out u div u keeps a small error in the mass balance out of the momentum.
+        spurious = ((own @ self.to_times) * (mass @ self.to_times)) @ self.to_modes
+        inertia = own @ self.rate + self.divergence(carried @ self.to_modes) - spurious
+        friction = viscosity_factor * self.friction(velocity)
+        return torch.cat([inertia + self.pressure_slope(pressure).view_as(own) - friction, mass], 1)
+
+
+def single(array: Array) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32).contiguous()

@@ -1,0 +1,190 @@
+"""Minimise the misfit and the imbalance together by L-BFGS, watched by the held-out samples."""
+
+import time
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.samples import Samples
+from fluent_rom.rom.polish.balance import Balance, Patch, single
+from fluent_rom.rom.polish.layout import MeshLayout
+from fluent_rom.rom.tabulate import Estimate
+from fluent_rom.rom.training import Report
+
+STEPS_A_CHECK = 10
+MOST_CHECKS = 300
+USUAL_CHECKS = 100
+PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
+TRIAL_SHARE = 0.04  # of the time, for each scheme
+SMOOTHING = 20.0
+
+
+def seconds_wanted(pool: Executor, layout: MeshLayout) -> float:
+    """For as many steps as usually pay, timed on this machine."""
+    nodes, trust = layout.rim.extend(layout.zeros()), single(layout.rim.trust)
+    for _ in range(2):
+        started = time.monotonic()
+        imbalance(pool, layout.balances[0], trust, nodes, torch.zeros(()))
+    return 2 * USUAL_CHECKS * STEPS_A_CHECK * (time.monotonic() - started)
+
+
+def imbalance(
+    pool: Executor, balance: Balance, trust: Tensor, nodes: Tensor, log_viscosity: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The weighted sum of squares, and its gradients for the nodes and the viscosity."""
+
+    def of_patch(patch: Patch) -> tuple[Tensor, ...]:
+        own = nodes.detach().index_select(0, patch.nodes).requires_grad_()
+        viscosity = log_viscosity.detach().requires_grad_()
+        with torch.enable_grad():
+            total = trust[patch.cells] @ patch(own, viscosity.exp()).square().sum((1, 2))
+        return total.detach(), *torch.autograd.grad(total, [own, viscosity])
+
+    total, for_nodes, for_viscosity = torch.zeros(()), torch.zeros_like(nodes), torch.zeros(())
+    for patch, parts in zip(balance.patches, pool.map(of_patch, balance.patches), strict=True):
+        total, for_viscosity = total + parts[0], for_viscosity + parts[2]
+        for_nodes.index_add_(0, patch.nodes, parts[1])
+    return total, for_nodes, for_viscosity
+
+
+class _Misses:
+    """What the modes still miss at some samples, as a function of their change."""
+
+    def __init__(self, layout: MeshLayout, samples: Samples, values: Array, shares: Array) -> None:
+        gaps = (samples.values - values)[:, : layout.fields] / layout.units
+        emphasis = layout.problem.scales.emphasis[: layout.fields]
+        self.cells, self.read = layout.reader(samples)
+        self.gaps = single(np.nan_to_num(gaps))
+        self.weights = single(np.isfinite(gaps) * emphasis * shares[:, None])
+
+    def __call__(self, change: Tensor) -> Tensor:
+        return ((self.read(change) - self.gaps).square() * self.weights).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    pool: Executor
+    layout: MeshLayout
+    start: Tensor
+    training: _Misses
+    held_out: _Misses
+    log_viscosity: float | None  # of the factor on it so far, if it is being inferred
+
+
+class _Descent:
+    """One scheme's way down. `change`, `viscosity` and `least` are the best so far."""
+
+    def __init__(self, task: _Task, balance: Balance) -> None:
+        self.task, self.balance, layout = task, balance, task.layout
+        self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
+        self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
+        self.checks = self.last_gain = 0
+        sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
+        self.trust = single(layout.rim.trust * sizes[:, 0] ** 2)
+        # As in training: the less the samples have taught, the more the equations count.
+        nodes = layout.rim.extend(task.start)
+        first = imbalance(task.pool, balance, self.trust, nodes, torch.tensor(self.viscosity))[0]
+        self.strength = self.unit * len(sizes) / (float(first) + 1e-30)
+
+        # Unknowns are scaled by an estimate of the Hessian's diagonal.
+        weights = task.training.weights.numpy().T
+        known = np.column_stack([np.bincount(task.training.cells, w, len(sizes)) for w in weights])
+        quickness = (layout.clock[1] ** 2).mean(axis=0)
+        viscous = (1 + 4 * layout.problem.equations.viscosity / sizes) ** 2
+        stiffness = 2 * self.strength * (viscous + sizes**2 * quickness)
+        self.freedom = single((known[..., None] + stiffness[:, None]) ** -0.5)
+        self.viscous_freedom = 0.0
+        if task.log_viscosity is not None:
+            friction = ((balance.friction @ nodes[:, :-1].flatten(1).numpy()) ** 2).sum(axis=1)
+            self.viscous_freedom = (
+                SMOOTHING * (self.strength * self.trust.numpy() @ friction) ** -0.5
+            )
+        self.unknowns = [layout.zeros().requires_grad_(), torch.zeros((), requires_grad=True)]
+        self.optimiser = torch.optim.LBFGS(
+            self.unknowns, max_iter=STEPS_A_CHECK, history_size=5, tolerance_change=0
+        )
+
+    def _current(self) -> tuple[Tensor, Tensor]:
+        # The blurred share lets broad corrections converge as fast as local ones.
+        local, blur = self.unknowns[0] * self.freedom, self.task.layout.blur
+        viscosity = (self.task.log_viscosity or 0) + self.viscous_freedom * self.unknowns[1]
+        return local.add(blur(blur(local)), alpha=SMOOTHING), viscosity
+
+    def _loss(self) -> Tensor:
+        task = self.task
+        self.optimiser.zero_grad()
+        change, viscosity = self._current()
+        nodes, misfit = task.layout.rim.extend(task.start + change), task.training(change)
+        total, *gradients = imbalance(task.pool, self.balance, self.trust, nodes, viscosity)
+        weight = self.strength / self.unit
+        torch.autograd.backward(
+            [misfit / self.unit, nodes, viscosity],
+            [torch.ones(()), *(g.mul_(weight) for g in gradients)],
+        )
+        return misfit.detach() / self.unit + weight * total
+
+    def advance(self) -> None:
+        self.optimiser.step(self._loss)
+        self.checks += 1
+        with torch.no_grad():
+            change, viscosity = self._current()
+            error = float(self.task.held_out(change))
+        if error < 0.99 * self.least:
+            self.last_gain, self.least = self.checks, error
+        if error < 1.05 * self.least:
+            self.change, self.viscosity = change, float(viscosity)
+
+    @property
+    def stalled(self) -> bool:
+        return self.checks - self.last_gain > max(PATIENCE * self.checks, 4)
+
+
+def polish(
+    pool: Executor,
+    layout: MeshLayout,
+    estimate: Estimate,
+    log_viscosity: float | None,
+    deadline: float | None,
+    most_steps: int | None,
+    report: Report,
+) -> tuple[int, float]:
+    """Improve `estimate` in place. Returns the steps taken and the log of the viscosity's factor.
+
+    Ctrl-C ends it early, with the best so far.
+    """
+    problem, started = layout.problem, time.monotonic()
+    training, held_out = problem.training, problem.held_out
+    training = training[training.interior | (training.place < layout.links.cells)]
+    task = _Task(
+        pool,
+        layout,
+        layout.from_shapes(estimate.shapes),
+        _Misses(layout, training, estimate.at(training), np.ones(len(training))),
+        _Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum()),
+        log_viscosity,
+    )
+    most = min(MOST_CHECKS, (most_steps or np.inf) / STEPS_A_CHECK)
+    rivals, checks = [_Descent(task, balance) for balance in layout.balances], 0
+    best, looping = rivals[0], time.monotonic()
+    try:
+        while not best.stalled:
+            min(rivals, key=lambda rival: rival.checks).advance()
+            best, checks, now = min(rivals, key=lambda r: r.least), checks + 1, time.monotonic()
+            done = checks / most
+            if deadline is not None:
+                next_check = now + (now - looping) / checks
+                done = max(done, (next_check - started) / max(deadline - started, 1e-9))
+            if checks % 2 == 0 and (done > 2 * TRIAL_SHARE or checks >= 10):
+                rivals = [best]
+            report(f"Balancing on the mesh, held-out error {100 * best.least**0.5:.3f} %", done)
+            if done >= 1:
+                break
+    except KeyboardInterrupt:
+        problem.notes.append("The finish was interrupted. This is the best model so far.")
+    estimate.shapes[: layout.fields] += layout.to_shapes(best.change)
+    estimate.held_out[:, : layout.fields] += task.held_out.read(best.change).numpy() * layout.units
+    return best.checks * STEPS_A_CHECK, best.viscosity

@@ -1,0 +1,93 @@
+"""What every scheme of the finish shares: orthonormal modes in time, the faces and the rim."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.samples import Samples
+from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.polish.balance import Balance, Sparse, single
+from fluent_rom.rom.polish.rim import Rim
+from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
+from fluent_rom.rom.problem import Problem
+
+MOST_VALUES = 12_000_000  # cells times quadrature times, which bounds the memory
+TIMES_A_MODE = 1.25
+VALUES_A_PATCH = 80_000  # small enough to stay in the processor's cache
+
+
+def lay_out(problem: Problem) -> "MeshLayout | None":
+    """None unless the flow is laminar, on a mesh that stands still and is not too large."""
+    mesh, equations = problem.case.mesh, problem.equations
+    if mesh is None or "interior" not in mesh.zones.values():
+        return None
+    if problem.case.conditions.moving_mesh or not equations.momentum or equations.eddy:
+        return None
+    times = _quadrature(problem)
+    if len(mesh.centres) * max(len(times), 12) > MOST_VALUES:
+        return None
+    layout = MeshLayout(problem, mesh, times)
+    return layout if layout.rim.trust.any() else None
+
+
+def _quadrature(problem: Problem) -> Array:
+    basis, (start, stop) = problem.basis, problem.times[[0, -1]]
+    count = int(TIMES_A_MODE * basis(problem.times[:1]).shape[1])
+    if isinstance(basis, Modulated):
+        count = max(2 * count, int(2.2 * basis.count * basis.frequency * (stop - start)))
+    elif basis.count:
+        stop = start + 1 / basis.frequency
+    return start + (np.arange(count) + 0.5) / count * (stop - start)
+
+
+class MeshLayout:
+    """Modes here are scaled, and arranged as (cell, u v (w) p, orthonormal mode)."""
+
+    def __init__(self, problem: Problem, mesh: Mesh, times: Array) -> None:
+        self.problem, self.mesh, self.fields = problem, mesh, mesh.dimension + 1
+        basis, self.units = problem.basis, problem.scales.units[: self.fields]
+        _, singular, right = np.linalg.svd(basis(times) / np.sqrt(len(times)), full_matrices=False)
+        kept = singular > 1e-3 * singular[0]
+        self.to_basis = right[kept].T / singular[kept]
+        self.from_basis = right[kept] * singular[kept, None]
+        self.clock = np.stack([basis(times), problem.rates(times)]) @ self.to_basis
+
+        self.tree = KDTree(mesh.centres)
+        self.links = links = Links(mesh, problem.scales.length)
+        self.rim = Rim(problem, mesh, links, self.from_basis)
+        halvings = np.log2(links.cells * self.clock.shape[1] / VALUES_A_PATCH)
+        self.patches = np.array_split(self.tree.indices, 2 ** max(round(halvings), 1))
+        self.balances = [self._balance(least_squares) for least_squares in (True, False)]
+        self.blur = Sparse(scaled(1 / links.neighbours.sum(axis=1), links.neighbours))
+
+    def _balance(self, least_squares: bool) -> Balance:
+        stencils, equations = Stencils(self.links, least_squares), self.problem.equations
+        return Balance(self.links, stencils, equations, self.clock, self.rim.sealed, self.patches)
+
+    def from_shapes(self, shapes: Array) -> Tensor:
+        """From a model's (field, mode, cell)."""
+        modes = self.from_basis @ shapes[: self.fields]
+        return single(modes.transpose(2, 0, 1) / self.units[:, None])
+
+    def to_shapes(self, modes: Tensor) -> Array:
+        return self.to_basis @ (modes.numpy() * self.units[:, None]).transpose(1, 2, 0)
+
+    def zeros(self) -> Tensor:
+        return torch.zeros(self.links.cells, self.fields, self.clock.shape[2])
+
+    def reader(self, samples: Samples) -> tuple[Array, Callable[[Tensor], Tensor]]:
+        """The samples' nearest cells, and a function from modes to their values there."""
+        cells, count = samples.place.copy(), self.clock.shape[2]
+        loose = cells >= self.links.cells
+        cells[loose] = self.tree.query(samples.point[loose])[1]
+        times, moments = np.unique(samples.time, return_inverse=True)
+        readings = (self.problem.basis(times) @ self.to_basis)[moments].ravel()
+        columns = (cells[:, None] * count + np.arange(count)).ravel()
+        shape = len(cells), self.links.cells * count
+        matrix = Sparse(Matrix((readings, columns, np.arange(len(cells) + 1) * count), shape))
+        return cells, lambda modes: matrix(modes.mT.flatten(0, 1))
