@@ -39,6 +39,15 @@ class Boundary:
 
 
 @dataclass(frozen=True)
+class Structure:
+    """A spring-mounted body: m x'' + c x' + k x = F along each axis, with F as `forces` gives it."""
+
+    mass: float | None = None
+    damping: float | None = None
+    stiffness: float | None = None
+
+
+@dataclass(frozen=True)
 class Conditions:
     density: float | None = None
     viscosity: float | None = None  # dynamic; 0 if inviscid
@@ -56,3 +65,4 @@ class Conditions:
     body: tuple[str, ...] = ()  # the walls that forces are about; none in an internal flow
     reference: Reference = Reference()
     reports: tuple[ForceReport, ...] = ()
+    structure: Structure = Structure()

@@ -199,7 +199,7 @@ def _time_mean(case: Flow, times: Array, names: Sequence[str]) -> Array | None:
     chosen = np.sort(np.random.default_rng(0).permutation(times)[:MOST_IN_MEAN])
     total = np.zeros((len(names), len(case.geometry.centres)))
     for snapshot in case.snapshots(chosen):
-        total += _levelled(snapshot, names, _outlet_level(case, snapshot))
+        total += _levelled(snapshot, names, outlet_level(case, snapshot))
     return total / len(chosen)
 
 
@@ -208,7 +208,7 @@ def _square_sums(
 ) -> Array:
     """For each field: of the miss, the truth, its variation, and the first two where hidden."""
     snapshot = case.snapshot(time)
-    level = _outlet_level(case, snapshot)
+    level = outlet_level(case, snapshot)
     true = _levelled(snapshot, names, level)
     miss = _levelled(model.snapshot(time), names, level) - true
     varying = true - (true.mean(axis=1, keepdims=True) if mean is None else mean)
@@ -224,7 +224,7 @@ def _levelled(snapshot: Snapshot, names: Sequence[str], level: float | None) -> 
     return values
 
 
-def _outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
+def outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
     geometry = snapshot.geometry
     outlets = [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
     if not outlets or not snapshot.has([PRESSURE]):

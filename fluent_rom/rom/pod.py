@@ -17,7 +17,7 @@ import numpy as np
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import MASS_FLUX, PRESSURE, Array, components, primitive
-from fluent_rom.flow.scores import NEGLIGIBLE, _outlet_level
+from fluent_rom.flow.scores import NEGLIGIBLE, outlet_level
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.rom.basis import Harmonics, TimeBasis
 from fluent_rom.rom.model import Model, Modes
@@ -85,7 +85,7 @@ class _Record:
         self.columns = [slice(e - len(v), e) for e, v in zip(ends, self.first, strict=True)]
         self.width = ends[-1]
         self._kept: Array | None = None
-        self._outlet_levels: dict[float, float | None] = {}
+        self.outlet_levels: dict[float, float | None] = {}
         self._incomplete: set[tuple[str | None, str]] = set()  # boundary fields that some lack
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
@@ -112,7 +112,7 @@ class _Record:
             else:
                 row[columns] = 0
                 self._incomplete.add((zone, name))
-        self._outlet_levels[snapshot.time] = _outlet_level(self.case, snapshot)
+        self.outlet_levels[snapshot.time] = outlet_level(self.case, snapshot)
 
     @cached_property
     def products(self) -> _Products:
@@ -133,7 +133,7 @@ class _Record:
         scored = np.array([wide @ wide.T for wide in (part.astype(float) for part in sketches)])
         changes = scored + cells * means[:, :, None] * means[:, None, :]
         means += [[first.mean(dtype=float)] for first in self.first[:count]]
-        levels = list(self._outlet_levels.values())
+        levels = list(self.outlet_levels.values())
         for i, name in enumerate(self.names):
             if name == PRESSURE and None in levels:
                 means[i] = 0

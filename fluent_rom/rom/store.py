@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from fluent_rom.flow.conditions import Boundary, Conditions, ForceReport, Reference
+from fluent_rom.flow.conditions import Boundary, Conditions, ForceReport, Reference, Structure
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.files import replacing
@@ -185,6 +185,7 @@ def unpack_conditions(packed: Mapping[str, Any]) -> Conditions:
     nested: dict[str, Any] = {
         "boundaries": {name: Boundary(**_tupled(b)) for name, b in packed["boundaries"].items()},
         "reference": Reference(**packed["reference"]),
+        "structure": Structure(**packed["structure"]),
         "reports": tuple(ForceReport(**_tupled(report)) for report in packed["reports"]),
     }
     return Conditions(**_tupled(packed) | nested)

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, Array, components
-from fluent_rom.flow.scores import NEGLIGIBLE, _outlet_level
+from fluent_rom.flow.scores import NEGLIGIBLE, outlet_level
 from fluent_rom.rom.designs.conditions import numbers_of, own_references, scale_of
 from fluent_rom.rom.designs.cycle import probe_places, with_harmonics
 from fluent_rom.rom.designs.model import HEADLINE, LEVEL, NODES, Basis, DesignModel
@@ -113,7 +113,7 @@ def fit_designs(
 
 def _numbers(run: Run) -> dict[str, float]:
     model = run.model
-    level = _outlet_level(model, model.snapshot()) if model.conditions.steady else None
+    level = outlet_level(model, model.snapshot()) if model.conditions.steady else None
     if level is None:
         given = [b.pressure for b in model.conditions.boundaries.values() if b.pressure is not None]
         pressure = model.modes[None][PRESSURE]
