@@ -2,7 +2,7 @@
 
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fluent_rom.cli.options import AS_STORED, open_any
 from fluent_rom.cli.output import print_notes
@@ -98,12 +98,15 @@ def print_rows(table: "pd.DataFrame", most: int = ROWS_SHOWN) -> None:
         print(f"  and {len(table) - most:,} more")
 
 
-def fit_and_save(designs: "Designs", output: Path, fields: list[str]) -> "DesignModel":
+def fit_and_save(
+    designs: "Designs", output: Path, fields: list[str], **training: Any
+) -> "DesignModel":
+    """The keywords are those of `fit_designs`."""
     from fluent_rom.cli.fitting import progress_bar
     from fluent_rom.rom.designs.fit import fit_designs
 
     with progress_bar() as progress:
-        model = fit_designs(designs, fields=fields, progress=progress)
+        model = fit_designs(designs, fields=fields, progress=progress, **training)
     model.save(output)
     print_notes(model.notes)
     print_design_model(model)

@@ -32,6 +32,12 @@ def fit_designs(
     *,
     fields: Sequence[str] = (),
     progress: Callable[[str, float], None] | None = None,
+    samples: int | None = None,
+    sampling: str = "auto",
+    budget: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
 ) -> DesignModel:
     """Model steady or periodic designs from their full fields, with further `fields` if named."""
     started, notes = time.monotonic(), list(designs.notes)
