@@ -46,6 +46,13 @@ class Snapshot(ABC):
         """The fluid's fields as the file holds them, if it holds them at nodes."""
         return {}
 
+    def live_cells(self) -> Array | None:
+        """Which fluid cells hold a solution of their own; None where all do.
+
+        On an overset mesh the dead and the receptor cells hold none, and they change with time.
+        """
+        return None
+
     def has(self, names: Sequence[str], zone: str | None = None) -> bool:
         return set(names) <= set(self.names(zone))
 
