@@ -12,8 +12,10 @@ def open_case(source: Any, **overrides: Any) -> Case:
 
     These keywords, in SI units, replace what Fluent says: `density`, `viscosity`, `time_step`,
     `inlet_speed`, `body`, `reference_density`, `reference_velocity`, `reference_area`,
-    `reference_length`, `reference_depth` and `reference_pressure`. For files, `run` picks one of
-    several runs by name or number, and `case_file` names the case that goes with the data.
+    `reference_length`, `reference_depth`, `reference_pressure`, and a spring-mounted body's
+    `mass`, `damping`, `stiffness` (in 2-D per metre of depth) and `rest_position`. For files, `run`
+    picks one of several runs by name or number, and `case_file` names the case that goes with the
+    data.
     """
     if isinstance(source, str | PathLike):
         from fluent_rom.read import folder

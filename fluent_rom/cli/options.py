@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from fluent_rom.cli.text import parse_vector
 from fluent_rom.flow.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +53,15 @@ class CaseOptions:
     reference_length: Annotated[float | None, Parameter(help="In m.")] = None
     reference_depth: Annotated[float | None, Parameter(help="Of a 2-D case, in m.")] = None
     reference_pressure: Annotated[float | None, Parameter(help="Gauge, in Pa.")] = None
+    mass: Annotated[
+        float | None, Parameter(help="Of a body on springs, in kg; in 2-D per metre of depth.")
+    ] = None
+    damping: Annotated[float | None, Parameter(help="Likewise, in N s/m.")] = None
+    stiffness: Annotated[float | None, Parameter(help="Likewise, in N/m.")] = None
+    rest_position: Annotated[
+        str | None,
+        Parameter(help="X,Y of its centre when the spring is slack.", allow_leading_hyphen=True),
+    ] = None
     run: Annotated[
         str | None, Parameter(help="Which of a folder's runs: a name or number from `inspect`.")
     ] = None
@@ -63,7 +73,10 @@ class CaseOptions:
 
     @property
     def overrides(self) -> dict[str, Any]:
-        return {k: v for k, v in asdict(self).items() if k not in ("at", "extrapolate")}
+        given = {k: v for k, v in asdict(self).items() if k not in ("at", "extrapolate")}
+        if self.rest_position is not None:
+            given["rest_position"] = parse_vector(self.rest_position, "--rest-position")
+        return given
 
 
 AS_STORED = CaseOptions()

@@ -14,6 +14,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.snapshot import Snapshot
+from fluent_rom.flow.track import Track
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,8 +26,11 @@ class Case(Flow):
     """The snapshots of one run, in order of flow time, and its monitors.
 
     `histories` maps a file's name to its table, which has the columns "step" and "time" where
-    the file gives them, then one for each report under Fluent's name for it.
+    the file gives them, then one for each report under Fluent's name for it. `track` is the path
+    of a moving body, where one of them records it.
     """
+
+    track: Track | None = None
 
     def __init__(
         self,

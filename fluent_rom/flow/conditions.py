@@ -40,11 +40,19 @@ class Boundary:
 
 @dataclass(frozen=True)
 class Structure:
-    """A spring-mounted body: m x'' + c x' + k x = F along each axis, with F as `forces` gives it."""
+    """A spring-mounted body: m x'' + c x' + k (x - rest) = F along each axis that is free.
+
+    In a planar case all four are per metre of depth, whatever the reference depth.
+    """
 
     mass: float | None = None
     damping: float | None = None
     stiffness: float | None = None
+    rest: Vector | None = None  # the centre of the body's walls when the spring is slack
+
+    def __post_init__(self) -> None:
+        if self.rest is not None:
+            object.__setattr__(self, "rest", tuple(map(float, self.rest)))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fluent_rom.flow.conditions import Boundary, Conditions, Reference, Vector
 from fluent_rom.flow.fields import Array
 from fluent_rom.read.native import CaseFile, DataFile
 from fluent_rom.read.solution import SHEAR, VELOCITY
-from fluent_rom.read.stated import inlet_velocity, slips, stated_conditions, uniform
+from fluent_rom.read.stated import inlet_velocity, slips, sprung_walls, stated_conditions, uniform
 
 CELLS_SAMPLED = 64
 UNTOUCHED = 1.225, 1, 1  # Fluent's default reference density, velocity and area
@@ -39,7 +39,7 @@ def conditions_of(
         found, inflow=next((v for v in prescribed if _same(v, found.inflow)), found.inflow)
     )
     reported = {zone for report in found.reports for zone in report.zones}
-    body = tuple(wall for wall in case.mesh.walls if wall in reported)
+    body = sprung_walls(case) or tuple(wall for wall in case.mesh.walls if wall in reported)
     return replace(found, body=body or find_body(case.mesh, found.inflow)), notes
 
 

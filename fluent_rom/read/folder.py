@@ -13,6 +13,7 @@ from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError
 from fluent_rom.read.histories import read_history
 from fluent_rom.read.kinds import NATIVE, Kind, kind_of
+from fluent_rom.read.motion import attach_motion
 from fluent_rom.read.overrides import Overrides
 from fluent_rom.read.pairing import Cases
 from fluent_rom.read.run import Request, Run
@@ -27,8 +28,9 @@ def open_case(path: str | Path, **overrides: Any) -> Case:
 
     These keywords, in SI units, replace what the files say: `density`, `viscosity`, `time_step`,
     `inlet_speed`, `body`, `reference_density`, `reference_velocity`, `reference_area`,
-    `reference_length`, `reference_depth` and `reference_pressure`. `run` picks one of several
-    runs by name or number, and `case_file` names the case that goes with the data.
+    `reference_length`, `reference_depth`, `reference_pressure`, and a spring-mounted body's
+    `mass`, `damping`, `stiffness` and `rest_position`. `run` picks one of several runs by name or
+    number, and `case_file` names the case that goes with the data.
     """
     folder = Folder(Path(path), Overrides(**overrides))
     runs = folder.likely_runs()
@@ -186,6 +188,7 @@ class Folder:
         geometry = case.geometry if case.has_geometry else None
         case.conditions = self.overrides.applied(case.conditions, geometry)
         case.histories = histories
+        attach_motion(case)
         case.notes += [note for table in histories.values() if (note := table.attrs["note"])]
         case.notes += [
             f"Skipped, as Fluent may still be writing it: {problem}"

@@ -1,10 +1,12 @@
 """What each file of a folder is. Users name files freely, so mostly the content tells."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 
 from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import PRESSURE
 from fluent_rom.read.cff import CffCase, CffData
 from fluent_rom.read.curves import PROFILE_HEADER
 from fluent_rom.read.histories import COEFFICIENT_IN_NAME, clock_name
@@ -12,7 +14,7 @@ from fluent_rom.read.legacy import LegacyCase, LegacyData
 from fluent_rom.read.native import CaseFile, DataFile
 from fluent_rom.read.sections import head
 from fluent_rom.read.table import HEAD, head_size, layout_of, read_text
-from fluent_rom.read.units import split_header
+from fluent_rom.read.units import TIME, split_header
 
 NATIVE = re.compile(r"(?P<stem>.*)\.(?P<kind>cas|dat|cdat|msh)(?P<packing>\.h5|\.gz)?", re.I | re.S)
 GRIDS = (".encas", ".cgns", ".pvd", ".vtu", ".vtk", ".vtm")
@@ -73,11 +75,21 @@ def _kind_of_table(path: Path, text: str) -> Kind:
         named = COEFFICIENT_IN_NAME.search(path.name) and "hist" in path.name.lower()
         return Kind.HISTORY if named and layout.width == 2 else Kind.OTHER
     names = {split_header(name)[0] for name in layout.names}
+    if _is_motion(path, layout.names, names):
+        return Kind.HISTORY
     if {"x-coordinate", "y-coordinate"} <= names:
         return Kind.EXPORT if names & {"cellnumber", "nodenumber"} else Kind.TABLE
     # A plain `time` column marks a table of forces that this program or its user made.
     fluent = re.match(r"time.step|iteration|flow.time", layout.names[0], re.I)
     return Kind.HISTORY if fluent and clock_name(layout.names[0]) else Kind.OTHER
+
+
+def _is_motion(path: Path, headers: Sequence[str], names: set[str]) -> bool:
+    """Time, place and velocity could be a probe's too, so the file's name must say "motion"."""
+    lettered = {"u", "v"} & {header.strip().lower() for header in headers}
+    placed = any(name.endswith(("-coordinate", "-displacement")) for name in names)
+    named = "motion" in path.name.lower()
+    return named and placed and TIME in names and not lettered and PRESSURE not in names
 
 
 def _is_hdf5(path: Path) -> bool:

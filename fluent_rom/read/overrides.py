@@ -10,6 +10,8 @@ from fluent_rom.flow.conditions import Conditions, Reference
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.geometry import Geometry
 
+MAY_BE_ZERO = ("viscosity", "damping", "stiffness")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:
@@ -26,14 +28,18 @@ class Overrides:
     reference_length: float | None = None
     reference_depth: float | None = None
     reference_pressure: float | None = None
+    mass: float | None = None
+    damping: float | None = None
+    stiffness: float | None = None
+    rest_position: Sequence[float] | None = None
     run: str | int | None = None
     case_file: str | Path | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is None or name in ("body", "run", "case_file"):
+            if value is None or name in ("body", "rest_position", "run", "case_file"):
                 continue
-            free = name == "reference_pressure" or (name == "viscosity" and value == 0)
+            free = name == "reference_pressure" or (name in MAY_BE_ZERO and value == 0)
             if not (math.isfinite(value) and (free or value > 0)):
                 kind = "finite" if name == "reference_pressure" else "positive"
                 option = "--" + name.replace("_", "-")
@@ -47,6 +53,10 @@ class Overrides:
         keys = {f"reference_{field.name}": field.name for field in fields(Reference)}
         reference = {name: given[key] for key, name in keys.items() if key in given}
         changes["reference"] = replace(conditions.reference, **reference)
+        spring = {name: given[name] for name in ("mass", "damping", "stiffness") if name in given}
+        if self.rest_position is not None:
+            spring["rest"] = _point(self.rest_position, geometry.dimension if geometry else 2)
+        changes["structure"] = replace(conditions.structure, **spring)
         if self.inlet_speed is not None:
             along_x = (1.0, 0.0, 0.0)[: geometry.dimension if geometry else 3]
             inflow = conditions.inflow if any(conditions.inflow or ()) else None
@@ -60,3 +70,10 @@ class Overrides:
                 if geometry and wall not in geometry.walls:
                     raise unknown("The flow", "wall", wall, geometry.walls)
         return replace(conditions, **changes)
+
+
+def _point(parts: Sequence[float], dimension: int) -> Sequence[float]:
+    if len(parts) != dimension or not all(map(math.isfinite, parts)):
+        form = ",".join("XYZ"[:dimension])
+        raise InputError(f"--rest-position {tuple(parts)} is no point here. Give {form} in m.")
+    return parts

@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fluent_rom.flow.conditions import Boundary, Conditions, ForceReport, Reference, Vector
+from fluent_rom.flow.conditions import (
+    Boundary,
+    Conditions,
+    ForceReport,
+    Reference,
+    Structure,
+    Vector,
+)
 from fluent_rom.read.native import CaseFile
 from fluent_rom.read.scheme import constant, entries, first
 
@@ -57,7 +64,24 @@ def stated_conditions(case: CaseFile) -> Conditions:
             pressure=number("reference-pressure") or 0.0,
         ),
         reports=(*_defined_reports(case), *_old_monitors(case)),
+        structure=_structure(case),
     )
+
+
+def sprung_walls(case: CaseFile) -> tuple[str, ...]:
+    """The walls that the UDF in `udf/` moves."""
+    ids = case.variables.get("viv/walls")
+    ids = ids if isinstance(ids, list) and _structure(case).mass else []
+    return tuple(wall for wall in case.mesh.walls if case.zones[wall].id in ids)
+
+
+def _structure(case: CaseFile) -> Structure:
+    """The UDF's settings, if it would take them."""
+    mass, damping, stiffness = (
+        case.variables.number(f"viv/{name}") or 0.0 for name in ("mass", "damping", "stiffness")
+    )
+    usable = mass > 0 and damping >= 0 and stiffness >= 0
+    return Structure(mass, damping, stiffness) if usable else Structure()
 
 
 def _materials(case: CaseFile, fluids: list[Settings]) -> list[Settings]:

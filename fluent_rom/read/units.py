@@ -32,6 +32,7 @@ ALIASES = {
             "velocity": ["{1}", "u{0}", "v{0}", "velocity-{1}", "velocity-{0}", "velocity{0}"],
             "wall-shear": ["wall-shear-{0}"],
             "face-area": [],
+            "displacement": ["displacement-{0}"],
         }.items()
         for spelling in [*spellings, f"{axis}-{field}"]
     },
@@ -53,6 +54,7 @@ def is_unit(text: str) -> bool:
 def _units_of(name: str) -> dict[str, float] | None:
     for ending, units in [
         ("coordinate", LENGTHS),
+        ("-displacement", LENGTHS),
         ("-velocity", SPEEDS),
         ("pressure", PRESSURES),
         ("wall-shear", PRESSURES),
