@@ -11,6 +11,7 @@ import numpy as np
 from fluent_rom.flow.fields import Array
 
 TOLERANCE = 0.01  # between any two cycles, of the oscillation's rms
+JITTER = 0.1  # between cycles that are roughly alike, as when time steps are not fully converged
 FEWEST_PERIODS = 1.75
 FEWEST_SAMPLES = 12
 SAMPLES_A_PERIOD = (3.5, 96)  # fewer show no cycle, and more are thinned

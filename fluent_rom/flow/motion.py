@@ -7,7 +7,7 @@ import pandas as pd
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Structure
-from fluent_rom.flow.cycles import settled_cycles
+from fluent_rom.flow.cycles import JITTER, Cycles, settled_cycles
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
@@ -18,7 +18,6 @@ from fluent_rom.flow.track import Track, derivative
 STILL = 1e-5  # of the body's size: less is round-off in the nodes
 HELD = 1e-3  # of the largest swing: a body that moves less along an axis is held there
 RESOLVED = 0.02  # how far two splines' velocities may differ
-JITTER = 0.1  # between cycles that are still averaged as whole ones
 NUDGE = 1e-3  # of the time between snapshots, for the velocity of a model
 
 
@@ -50,7 +49,11 @@ def body_motion(
     for name, values in (("displacement", position - origin), ("velocity", velocity)):
         columns |= {f"{name}_{axis}": part for axis, part in zip("xyz", values.T, strict=False)}
     table = pd.DataFrame(columns)
-    table.attrs = {"origin": tuple(origin.tolist()), "notes": notes}
+    table.attrs = {
+        "origin": tuple(origin.tolist()),
+        "source": track.source if track else "",
+        "notes": notes,
+    }
     return table
 
 
@@ -102,6 +105,11 @@ def driving_force(flow: Flow, times: Times = None) -> Array:
     ]
     planar = flow.dimension == 2 and not conditions.axisymmetric
     return np.array(sums)[:, : flow.dimension] / (conditions.reference.depth if planar else 1)
+
+
+def motion_cycles(times: Array, signals: Array) -> Cycles | None:
+    """The settled cycles or, failing those, cycles that are roughly alike."""
+    return settled_cycles(times, signals) or settled_cycles(times, signals, JITTER)
 
 
 def _is_body(flow: Flow, walls: Sequence[str]) -> bool:
@@ -157,5 +165,5 @@ def _origin(flow: Flow, walls: Sequence[str], track: Track | None, notes: list[s
 
 def _cycle_mean(times: Array, position: Array, values: Array) -> Array:
     """The mean over whole cycles of the motion, if it has any."""
-    cycles = settled_cycles(times, position) or settled_cycles(times, position, JITTER)
+    cycles = motion_cycles(times, position)
     return (values if cycles is None else cycles.waveform(times, values)).mean(axis=0)
