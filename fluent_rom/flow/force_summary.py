@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.conditions import Reference
-from fluent_rom.flow.cycles import TOLERANCE, Cycles, settled_cycles
+from fluent_rom.flow.cycles import JITTER, TOLERANCE, Cycles, settled_cycles
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces, forces_in
@@ -24,13 +24,15 @@ from fluent_rom.flow.monitors import (
     records,
     unit_of,
 )
+from fluent_rom.flow.motion import track_of
 from fluent_rom.flow.references import Direction, Frame
+from fluent_rom.flow.vibration import Vibration, summarise_vibration
 
 AGREES = 0.01  # of the load itself
 NEGLIGIBLE = 1e-4  # of the whole force
 SHEDS = 0.01  # the least swing across the stream, of that along it
 SPIKES_NAMED = 5
-JITTER = 0.1  # between cycles, as when time steps are not fully converged
+NO_LOADS = ("reference_", "displacement_", "velocity_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class ForceSummary:
     statistics: list[Statistics]  # the best source first
     comparisons: list[Comparison]
     notes: list[str]
+    vibration: Vibration | None = None  # of walls that move
 
 
 def summarise_forces(
@@ -85,10 +88,10 @@ def summarise_forces(
     if not len(flow.times):
         others = history_tables(flow, frame, [])[1:] if times is None else []
         alone = [_statistics(series, flow, frame, notes) for series in (table, *others)]
-        return ForceSummary(table, frame, alone, [], notes)
+        return ForceSummary(table, frame, alone, [], notes, _vibration(flow, table, table, times))
 
     found = _comparisons(flow, frame, table, notes)
-    statistics = [_statistics(table, flow, frame, notes)]
+    statistics, finest = [_statistics(table, flow, frame, notes)], table
     usable = {
         comparison.load: (comparison.record, multiples(comparison.load, frame, comparison.size))
         for comparison in sorted(found, key=lambda comparison: len(comparison.record.rows))
@@ -98,7 +101,9 @@ def summarise_forces(
         and len(comparison.record.rows) > len(table)
     }
     if usable and times is None and not flow.conditions.steady:
-        finer = _statistics(joined(list(usable.values())), flow, frame, notes)
+        recorded = joined(list(usable.values()))
+        finer = _statistics(recorded, flow, frame, notes)
+        finest = recorded if "lift" in usable else table
         ranked = sorted([finer, *statistics], key=lambda s: (not s.strouhal, not s.cycles))
         complete = ranked[0] is finer and {"drag", "lift"} <= usable.keys()
         statistics = [finer] if complete else ranked
@@ -107,7 +112,27 @@ def summarise_forces(
     for name, comparison in best.items():
         table[f"fluent_{name}"] = comparison.fluent
         table[f"difference_{name}"] = comparison.own - comparison.fluent
-    return ForceSummary(table, frame, statistics, list(best.values()), notes)
+    vibration = _vibration(flow, table, finest, times)
+    return ForceSummary(table, frame, statistics, list(best.values()), notes, vibration)
+
+
+def _vibration(
+    flow: Flow, table: pd.DataFrame, loads: pd.DataFrame, times: Times
+) -> Vibration | None:
+    """From the motion history where that is finer than the table, unless `times` are given."""
+    if "displacement_x" not in table:
+        return None
+    frame, motion = table.attrs["frame"], table.dropna(subset="displacement_x")
+    track = track_of(flow, frame.zones if frame else flow.conditions.body)
+    source = f"{len(motion)} snapshots"
+    if track and times is None and (len(track.times) > len(motion) or not len(flow.times)):
+        # The table has settled where displacements count from, which may take every snapshot.
+        shared = motion[track.within(motion["time"].to_numpy())].iloc[:1]
+        names = list(motion.filter(like="displacement_"))
+        origin = track.at(shared["time"].to_numpy())[0] - shared[names].to_numpy()
+        motion = pd.DataFrame(track.positions - origin, columns=names).assign(time=track.times)
+        source = track.source
+    return summarise_vibration(flow, frame, motion, loads, source) if len(motion) > 2 else None
 
 
 def _merit(comparison: Comparison) -> tuple[bool, int, bool]:
@@ -174,7 +199,7 @@ def _statistics(
     table: pd.DataFrame, flow: Flow, frame: Frame | None, notes: list[str]
 ) -> Statistics:
     source = table.attrs.get("source")
-    loads = [name for name in table if not name.startswith("reference_") and name not in CLOCKS]
+    loads = [name for name in table if not name.startswith(NO_LOADS) and name not in CLOCKS]
     clocks = [name for name in CLOCKS if name in table]
     series = table[clocks + [name for name in loads if table[name].notna().any()]]
     series = series.dropna() if series.notna().all(axis=1).any() else series.dropna(axis=1)

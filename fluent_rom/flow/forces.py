@@ -10,6 +10,7 @@ from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.loads import resultants, wall_load
 from fluent_rom.flow.monitors import history_tables, nearest_rows
+from fluent_rom.flow.motion import body_motion, moves, track_of
 from fluent_rom.flow.references import (
     UNITS,
     Direction,
@@ -38,7 +39,8 @@ def forces(
     in `cd_pressure` and `cd_viscous`; where the shear cannot be known, the total is NaN. If the
     references do not fit the flow, `cd_body` and its siblings use the real ones.
     `attrs["frame"]` holds walls, directions and references, and `attrs["notes"]` the caveats.
-    A case that has histories and no snapshot gives Fluent's recorded values.
+    A case that has histories and no snapshot gives Fluent's recorded values. Walls that move
+    add the columns of `body_motion`.
     """
     directions = {
         "drag_direction": drag_direction,
@@ -47,11 +49,26 @@ def forces(
         "moment_axis": moment_axis,
     }
     if len(flow.times) or not getattr(flow, "histories", None):
-        return forces_in(choose_frame(flow, zones, **directions), flow, times)
+        return _with_motion(forces_in(choose_frame(flow, zones, **directions), flow, times), flow)
     if any(value is not None for value in directions.values()):
         raise InputError(f"{flow.name} has histories alone. Other directions need its data files.")
     meshed = getattr(flow, "has_geometry", True) and flow.geometry.walls
-    return _recorded(choose_frame(flow, zones) if meshed or zones else None, flow, times)
+    frame = choose_frame(flow, zones) if meshed or zones else None
+    return _with_motion(_recorded(frame, flow, times), flow)
+
+
+def _with_motion(table: pd.DataFrame, flow: Flow) -> pd.DataFrame:
+    frame = table.attrs["frame"]
+    walls = frame.zones if frame else flow.conditions.body
+    if "time" not in table or not moves(flow, walls):
+        return table
+    times, track = table["time"].to_numpy(), track_of(flow, walls)
+    known = track.within(times) if track and not len(flow.times) else np.isfinite(times)
+    if known.any():
+        motion = body_motion(flow, times[known], walls)
+        table.loc[known, list(motion.columns[1:])] = motion.iloc[:, 1:].to_numpy()
+        table.attrs["notes"] += motion.attrs["notes"]
+    return table
 
 
 def _recorded(frame: Frame | None, flow: Flow, times: Times) -> pd.DataFrame:

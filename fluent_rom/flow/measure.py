@@ -11,18 +11,14 @@ from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.fields import DENSITY, MASS_FLUX, PRESSURE, Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.flow.geometry import Geometry
-from fluent_rom.flow.gradients import cell_gradient
 from fluent_rom.flow.loads import add_note, extent, face_values, true_surface
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.points import SPEED, locate, sampled
 from fluent_rom.flow.silhouette import cutting_planes
 from fluent_rom.flow.snapshot import Snapshot
 
 OUTLETS = ("pressure-outlet", "outflow", "outlet-vent", "exhaust-fan", "mass-flow-outlet")
 FAR_FIELD = "pressure-far-field"
-SPEED = "velocity-magnitude"
-NEAR = 0.05  # of a point cloud's extent
-ON_A_FACE = 0.02  # of its size: how far beyond a face a point may lie, since faces can be warped
 
 Names = str | Iterable[str] | None
 
@@ -58,7 +54,7 @@ def measure(
     notes: list[str] = []
     if planes := cutting_planes(flow, inlets):
         notes.append(f"Mass flows are those of the meshed side of the symmetry plane {planes}.")
-    rows, located, cells = [], None, []
+    rows, located, cells = [], None, np.empty(0, int)
     for snapshot in flow.snapshots(times):
         gauge = _Gauge(snapshot, flow.conditions, notes)
         row = {"time": snapshot.time} | gauge.losses(inlets, outlets)
@@ -69,8 +65,8 @@ def measure(
         if places:
             if snapshot.geometry is not located:
                 located = snapshot.geometry
-                cells = [_locate(located, point, flow, notes) for point in places]
-            row |= gauge.at_points(names, places, cells)
+                cells = _locate(snapshot, np.array(places), flow, notes)
+            row |= gauge.at_points(names, np.array(places), cells)
         rows.append(row)
     table = pd.DataFrame(rows)
     table.attrs = {"inlets": inlets, "outlets": outlets, "notes": notes}
@@ -104,36 +100,28 @@ def _label(point: Array) -> str:
     return "(" + " ".join(f"{x:.12g}" for x in point) + ")"
 
 
-def _locate(geometry: Geometry, point: Array, flow: Flow, notes: list[str]) -> int:
-    """The fluid cell that holds `point`, or -1 while a moving body covers it."""
-    distances = np.linalg.norm(geometry.centres - point, axis=1)
-    if not isinstance(geometry, Mesh):
-        if distances.min() > NEAR * np.ptp(geometry.centres, axis=0).max():
+def _locate(snapshot: Snapshot, points: Array, flow: Flow, notes: list[str]) -> Array:
+    """The fluid cell that holds each point, or -1 while a moving body covers it."""
+    geometry = snapshot.geometry
+    cells = locate(geometry, points, snapshot.live_cells())
+    for point, cell in zip(points, cells, strict=True):
+        if not isinstance(geometry, Mesh):
+            distances = np.linalg.norm(geometry.centres - point, axis=1)
+            if cell < 0:
+                raise InputError(
+                    f"{flow.name} has no values near {_label(point)}. The nearest are at "
+                    f"{_label(geometry.centres[distances.argmin()])} m."
+                )
+            note = f"There is no mesh, so {_label(point)} takes the values of the nearest point"
+            add_note(notes, f"{note}, {distances[cell]:.2g} m away.")
+        elif cell < 0 and flow.conditions.moving_mesh:
+            add_note(notes, f"{_label(point)} has no values at times when it is outside the fluid.")
+        elif cell < 0:
             raise InputError(
-                f"{flow.name} has no values near {_label(point)}. The nearest are at "
-                f"{_label(geometry.centres[distances.argmin()])} m."
+                f"The point {_label(point)} is outside the fluid of {flow.name}, whose mesh spans "
+                f"{_label(geometry.nodes.min(axis=0))} to {_label(geometry.nodes.max(axis=0))} m."
             )
-        note = f"There is no mesh, so {_label(point)} takes the values of the nearest point"
-        add_note(notes, f"{note}, {distances.min():.2g} m away.")
-        return int(distances.argmin())
-    excluded = np.zeros(geometry.cell_count, bool)
-    for name, zone in geometry.face_zones.items():
-        surface = geometry.surface(name)
-        beyond = np.einsum("fi,fi->f", point - surface.centres, surface.normals)
-        slack = ON_A_FACE * surface.sizes ** (1 / (geometry.dimension - 1))
-        excluded[zone.faces.owner[beyond > slack]] = True
-        if zone.faces.neighbour is not None:
-            excluded[zone.faces.neighbour[beyond < -slack]] = True
-    distances[excluded[geometry.fluid_index >= 0]] = np.inf
-    if np.isfinite(distances.min()):
-        return int(distances.argmin())
-    if flow.conditions.moving_mesh:
-        add_note(notes, f"{_label(point)} has no values at times when it is outside the fluid.")
-        return -1
-    raise InputError(
-        f"The point {_label(point)} is outside the fluid of {flow.name}, whose mesh spans "
-        f"{_label(geometry.nodes.min(axis=0))} to {_label(geometry.nodes.max(axis=0))} m."
-    )
+    return cells
 
 
 @dataclass(frozen=True)
@@ -159,7 +147,9 @@ class _Gauge:
     def weights(self, zone: str) -> Array:
         mesh = self.snapshot.mesh
         if mesh is not None and zone in mesh.cell_zones:
-            return (mesh.volumes * extent(mesh.centres, self.conditions))[_cells_of(mesh, zone)]
+            live = self.snapshot.live_cells()
+            volumes = mesh.volumes * extent(mesh.centres, self.conditions)
+            return (volumes if live is None else volumes * live)[_cells_of(mesh, zone)]
         return true_surface(self.snapshot, zone, self.conditions).sizes
 
     def average(self, name: str, zones: Sequence[str]) -> float:
@@ -208,26 +198,10 @@ class _Gauge:
             row["total_pressure_drop"] = self.total_pressure(inlets) - self.total_pressure(outlets)
         return row | {"mass_flow": -sum(self.outflow(zone).sum() for zone in inlets)}
 
-    def at_points(
-        self, names: Sequence[str], points: Sequence[Array], cells: Sequence[int]
-    ) -> dict[str, float]:
-        """Each cell's value, carried to the point along its gradient."""
-        snapshot, holding = self.snapshot, np.array(cells)
-        offsets = np.array(points) - snapshot.geometry.centres[holding]
-        found: dict[str, Array] = {}
-
-        def sampled(name: str) -> Array:
-            if name == SPEED and not snapshot.has([SPEED]):
-                return np.linalg.norm([sampled(part) for part in self.velocity], axis=0)
-            if name not in found:
-                values = snapshot.field(name)[holding].astype(float)
-                if snapshot.mesh is not None:
-                    values += np.einsum("pi,pi->p", cell_gradient(snapshot, name)[holding], offsets)
-                found[name] = np.where(holding >= 0, values, np.nan)
-            return found[name]
-
+    def at_points(self, names: Sequence[str], points: Array, cells: Array) -> dict[str, float]:
+        values = {name: sampled(self.snapshot, name, points, cells) for name in names}
         return {
-            f"{name}@{_label(point)}": float(sampled(name)[i])
+            f"{name}@{_label(point)}": float(values[name][i])
             for i, point in enumerate(points)
             for name in names
         }

@@ -10,6 +10,7 @@ from fluent_rom.flow.errors import unknown
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.geometry import Geometry, Surface
 
+OVERSET = "overset"  # the outline of a mesh that lies over another: the fluid goes on beyond it
 FACES_PER_PASS = 1 << 15  # keeps the temporaries of a large zone in the processor's cache
 
 
@@ -135,7 +136,7 @@ class Mesh(Geometry):
         return {
             name: zone.kind
             for name, zone in self.face_zones.items()
-            if zone.kind != "interior"
+            if zone.kind not in ("interior", OVERSET)
             and zone.count
             and (all_fluid or self.fluid_index[zone.faces.owner[0]] >= 0)
         }

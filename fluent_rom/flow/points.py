@@ -12,10 +12,12 @@ from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.gradients import cell_gradient
-from fluent_rom.flow.measure import NEAR, ON_A_FACE, SPEED
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.snapshot import Snapshot
 
+SPEED = "velocity-magnitude"
+NEAR = 0.05  # of a point cloud's extent
+ON_A_FACE = 0.02  # of its size: how far beyond a face a point may lie, since faces can be warped
 STARTS = 12  # the nearest centre may lie across a thin wall
 LONGEST_WALK = 200
 
@@ -34,8 +36,11 @@ def at_points(
     blocks, located, cells = [], None, np.empty(0, int)
     for snapshot in [flow.snapshot()] if times is None else flow.snapshots(times):
         if snapshot.geometry is not located:
-            located, cells = snapshot.geometry, locate(snapshot.geometry, places)
-        values = {n: _sampled(snapshot, n, places, cells) for n in chosen or snapshot.names()}
+            located, cells = (
+                snapshot.geometry,
+                locate(snapshot.geometry, places, snapshot.live_cells()),
+            )
+        values = {n: sampled(snapshot, n, places, cells) for n in chosen or snapshot.names()}
         blocks.append(pd.DataFrame({"flow-time": snapshot.time} | axes | values))
     return pd.concat(blocks, ignore_index=True)
 
@@ -57,16 +62,19 @@ def along_line(
     return table
 
 
-def locate(geometry: Geometry, points: Array) -> Array:
-    """For each point the fluid cell that holds it, or -1."""
-    centres = geometry.centres
+def locate(geometry: Geometry, points: Array, live: Array | None = None) -> Array:
+    """For each point the fluid cell that holds it, or -1. `live` masks the cells that count."""
+    live = np.ones(len(geometry.centres), bool) if live is None else live
+    centres = geometry.centres[live]
     gaps, starts = KDTree(centres).query(points, range(1, min(STARTS, len(centres)) + 1))
+    starts = np.flatnonzero(live)[starts]
     if not isinstance(geometry, Mesh):
         return np.where(gaps[:, 0] <= NEAR * np.ptp(centres, axis=0).max(), starts[:, 0], -1)
     sides, cells = _Sides(geometry), np.full(len(points), -1)
     for start in starts.T:
         lost = cells < 0
         cells[lost] = sides.walk(points[lost], start[lost])
+        cells[~live[cells]] = -1
     return cells
 
 
@@ -118,10 +126,11 @@ def _checked(flow: Flow, points: ArrayLike) -> Array:
     return places
 
 
-def _sampled(snapshot: Snapshot, name: str, points: Array, cells: Array) -> Array:
+def sampled(snapshot: Snapshot, name: str, points: Array, cells: Array) -> Array:
+    """The values of `cells`, carried to `points` along their gradients; NaN for the cell -1."""
     if name == SPEED and not snapshot.has([SPEED]):
         parts = components("velocity", points.shape[1])
-        return np.linalg.norm([_sampled(snapshot, part, points, cells) for part in parts], axis=0)
+        return np.linalg.norm([sampled(snapshot, part, points, cells) for part in parts], axis=0)
     values = snapshot.field(name)[cells].astype(float)
     if snapshot.mesh is not None:
         offsets = points - snapshot.mesh.centres[cells]

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import PRESSURE, Array, primitive
+from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
 from fluent_rom.flow.loads import face_values
 from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
+from fluent_rom.flow.motion import free_axes, moves, positions, track_of
 from fluent_rom.flow.references import choose_frame, unit_force
 from fluent_rom.flow.snapshot import Snapshot
 
@@ -23,7 +24,10 @@ MOST_IN_MEAN = 64  # snapshots behind the time mean
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Errors as fractions, by Fluent's field names, `cd` and `cl`. NaN where there is no scale."""
+    """Errors as fractions, by Fluent's field names, `cd` and `cl`. NaN where there is no scale.
+
+    A moving body adds `x-displacement` and its siblings, over its motion about the mean position.
+    """
 
     errors: dict[str, float]
     fluctuation: dict[str, float]  # the same differences, over what varies in the case
@@ -74,7 +78,7 @@ class AtDesign(Protocol):
 
 
 def score(model: Flow, case: Flow, times: Times = None) -> Score:
-    """Compare a model with a case on the same mesh, over all cells, unweighted.
+    """Compare a model with a case on the same mesh, over all live cells, unweighted.
 
     By default this scores the snapshots in the model's valid range that it was not fitted to,
     or all in that range if it saw every one. Pressure counts from the outlet's level.
@@ -123,9 +127,10 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     rows = pd.DataFrame({"time": times, "fitted": fitted})
     rows[names] = _ratio(misses, sizes)
     force_errors = _score_forces(loaded, case, rows, notes)
+    motion_errors = _score_motion(loaded, case, np.union1d(valid, times), rows, notes)
     partly_hidden = fitted.any() and hidden.any()
     return Score(
-        pooled(misses, sizes) | force_errors,
+        pooled(misses, sizes) | force_errors | motion_errors,
         pooled(misses, variations),
         "spatial mean" if mean is None else "time mean",
         pooled(hidden_misses[fitted], hidden_sizes[fitted]) if partly_hidden else {},
@@ -198,9 +203,17 @@ def _time_mean(case: Flow, times: Array, names: Sequence[str]) -> Array | None:
     # A random choice cannot fall into step with the shedding, as every n-th snapshot could.
     chosen = np.sort(np.random.default_rng(0).permutation(times)[:MOST_IN_MEAN])
     total = np.zeros((len(names), len(case.geometry.centres)))
+    counts = np.zeros(total.shape[1])
     for snapshot in case.snapshots(chosen):
-        total += _levelled(snapshot, names, outlet_level(case, snapshot))
-    return total / len(chosen)
+        live = _live(snapshot)
+        total[:, live] += _levelled(snapshot, names, outlet_level(case, snapshot), live)
+        counts[live] += 1
+    return total / np.maximum(counts, 1)
+
+
+def _live(snapshot: Snapshot) -> Array | slice:
+    live = snapshot.live_cells()
+    return slice(None) if live is None else live
 
 
 def _square_sums(
@@ -208,17 +221,19 @@ def _square_sums(
 ) -> Array:
     """For each field: of the miss, the truth, its variation, and the first two where hidden."""
     snapshot = case.snapshot(time)
-    level = outlet_level(case, snapshot)
-    true = _levelled(snapshot, names, level)
-    miss = _levelled(model.snapshot(time), names, level) - true
-    varying = true - (true.mean(axis=1, keepdims=True) if mean is None else mean)
-    parts = (miss, true, varying, miss[:, hidden], true[:, hidden])
+    level, live = outlet_level(case, snapshot), _live(snapshot)
+    true = _levelled(snapshot, names, level, live)
+    miss = _levelled(model.snapshot(time), names, level, live) - true
+    varying = true - (true.mean(axis=1, keepdims=True) if mean is None else mean[:, live])
+    parts = (miss, true, varying, miss[:, hidden[live]], true[:, hidden[live]])
     return np.array([np.einsum("fc,fc->f", part, part) for part in parts])
 
 
-def _levelled(snapshot: Snapshot, names: Sequence[str], level: float | None) -> Array:
+def _levelled(
+    snapshot: Snapshot, names: Sequence[str], level: float | None, cells: Array | slice
+) -> Array:
     """Values as (field, cell), with the pressure counted from `level`, or else from its mean."""
-    values = np.array([snapshot.field(name) for name in names], float)
+    values = np.array([snapshot.field(name)[cells] for name in names], float)
     if names[-1] == PRESSURE:
         values[-1] -= values[-1].mean() if level is None else level
     return values
@@ -260,6 +275,28 @@ def _score_forces(
             sizes[i] = sizes.sum()
     errors = _ratio(((found - exact) ** 2).sum(axis=0), sizes)
     return {"cd": float(errors[0]), "cl": float(errors[1])}
+
+
+def _score_motion(
+    model: Flow, case: Flow, all_times: Array, rows: pd.DataFrame, notes: list[str]
+) -> dict[str, float]:
+    """The errors of the body's displacements. Adds them to `rows`, in m."""
+    body = case.conditions.body
+    if not (moves(case, body) and set(body) <= set(model.geometry.walls)):
+        return {}
+    track = track_of(case, body)
+    recorded = track is not None and track.covers(all_times)
+    path = track.at(all_times)[0] if track and recorded else positions(case, body, all_times)
+    scored = np.isin(all_times, rows["time"])
+    misses = positions(model, body, rows["time"]) - path[scored]
+    # A steady deflection would flatter the error, and a single time may fall on a zero.
+    sizes = len(rows) * path.var(axis=0)
+    names = components("displacement", case.dimension)
+    rows[[f"{name}_miss" for name in names]] = misses
+    for axis in np.flatnonzero(~free_axes(path)):
+        notes.append(f"{names[axis]} is all but zero, so its error is relative to the motion.")
+        sizes[axis] = len(rows) * path.var(axis=0).sum()
+    return dict(zip(names, _ratio((misses**2).sum(axis=0), sizes).tolist(), strict=True))
 
 
 def _ratio(misses: Array, sizes: Array) -> Array:

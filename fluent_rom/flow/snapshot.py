@@ -9,6 +9,7 @@ import numpy as np
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.overset import CELL_TYPE, is_overset, surely_live
 
 
 class Snapshot(ABC):
@@ -51,7 +52,9 @@ class Snapshot(ABC):
 
         On an overset mesh the dead and the receptor cells hold none, and they change with time.
         """
-        return None
+        if self.has([CELL_TYPE]):
+            return self.field(CELL_TYPE) > 0.5
+        return surely_live(self.mesh) if self.mesh and is_overset(self.mesh) else None
 
     def has(self, names: Sequence[str], zone: str | None = None) -> bool:
         return set(names) <= set(self.names(zone))

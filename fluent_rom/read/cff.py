@@ -15,6 +15,8 @@ from fluent_rom.read.native import CaseFile, DataFile, Zone
 from fluent_rom.read.scheme import Variables, damaged
 
 BEST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
+CONNECTIVITY = "special/Overset_DCI/cells"
+SOLVE, RECEPTOR, DEAD = 1 << 24, 1 << 25, 1 << 27
 
 
 @contextmanager
@@ -165,6 +167,32 @@ class CffCase(CaseFile):
         two_sided = _overlaps(self._blocks["faces/c1"], *span)
         c1 = _gather(self.path, self._blocks["faces/c1"], *span) if two_sided else np.zeros_like(c0)
         return np.concatenate(counts), np.concatenate(nodes), c0, c1
+
+    def solve_cells(self) -> Array | None:
+        """The layout is not published, so a record counts only if all of it is consistent."""
+        solved = np.ones(self.cell_count, bool)
+        with opened(self.path) as file:
+            parts = [p for p in file.get(CONNECTIVITY, {}).values() if isinstance(p, h5py.Group)]
+            for part in parts:
+                if not ({"ndata", "data"} <= set(part) and {"minId", "maxId"} <= set(part.attrs)):
+                    return None
+                cells = solved[_number(part, "minId") - 1 : _number(part, "maxId")]
+                flags = _solve_flags(_whole(part["ndata"]).astype(int), _whole(part["data"]))
+                if flags is None or flags.shape != cells.shape:
+                    return None
+                cells[:] = flags
+        return solved if parts else None
+
+
+def _solve_flags(sizes: Array, data: Array) -> Array | None:
+    """Each cell's bytes open with a word of flags and a count of donors, which then follow."""
+    if data.itemsize != 1 or sizes.min(initial=4) < 4 or sizes.sum() != data.size:
+        return None
+    starts = sizes.cumsum() - sizes
+    words = data.ravel()[starts[:, None] + np.arange(4)].view("<u4")[:, 0]
+    role, donors = words & (SOLVE | RECEPTOR | DEAD), words & (SOLVE - 1)
+    sound = np.isin(role, (SOLVE, RECEPTOR, DEAD)) & ((donors > 0) == (sizes > 4))
+    return role == SOLVE if sound.all() else None
 
 
 def _zones(mesh: h5py.Group, place: str) -> list[tuple[Zone, int]]:

@@ -75,6 +75,10 @@ class CaseFile(ABC):
     def read_faces(self, zone: Zone) -> tuple[Array, Array, Array, Array]:
         """The node count of each face, their nodes, c0 and c1; ids start at 1, and 0 is none."""
 
+    def solve_cells(self) -> Array | None:
+        """A mask over all cells of an overset mesh, if the file says which ones are solved."""
+        return None
+
     def declare(self, ranges: Iterable[tuple[Zone, int]], settings: str) -> None:
         """Name the zones, given with Fluent's type code, from the text of their settings."""
         check_depth(settings, self.path)

@@ -12,6 +12,7 @@ import numpy as np
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.overset import CELL_TYPE, is_overset
 from fluent_rom.read.evidence import conditions_of, fluid_of
 from fluent_rom.read.kinds import open_data_file, stem
 from fluent_rom.read.native import CaseFile, DataFile
@@ -81,6 +82,11 @@ class SolverRun(Run):
         ]
         if data:
             notes += stale + convergence_notes(case, data[-1], self.steady)
+        if data and is_overset(case.mesh) and not _tells_cell_types(case, snapshots[-1]):
+            notes.append(
+                "The files do not say which overset cells are dead, so a cautious estimate from "
+                "the geometry picks those that count."
+            )
         if not case.config:
             notes.append(
                 f"{case.path.name} is a mesh without settings: its zone types are the mesher's, "
@@ -122,6 +128,10 @@ class SolverRun(Run):
                 "Take it out of the series, or add its own case file."
             )
         return own, main.mesh.moved(own.nodes) if _same_topology(main, own) else own.mesh
+
+
+def _tells_cell_types(case: CaseFile, snapshot: Solution) -> bool:
+    return snapshot.has([CELL_TYPE]) or case.solve_cells() is not None
 
 
 def _same_topology(one: CaseFile, other: CaseFile) -> bool:

@@ -67,6 +67,15 @@ def read_table(path: str | Path, case: Case | None = None) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
+def read_points(path: Path) -> list[list[float]]:
+    """The distinct positions in a table with the columns x, y and perhaps z."""
+    table = named_in_si(read_frame(path), path)
+    axes = components("coordinate", 3 if "z-coordinate" in table else 2)
+    if not set(axes) <= set(table.columns):
+        raise InputError(f"{path} needs the columns x and y. Name them in its first row.")
+    return table[axes].drop_duplicates().to_numpy().tolist()
+
+
 def _report_files(folder: Path, case: Case) -> dict[str, pd.DataFrame]:
     paths = sorted(folder.glob("*.[oO][uU][tT]"), key=lambda path: (len(path.name), path.name))
     steady = case.conditions.steady

@@ -16,6 +16,7 @@ from fluent_rom.flow.fields import (
     components,
 )
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.overset import is_overset
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.read.native import CaseFile, DataFile, Zone
 
@@ -104,6 +105,11 @@ class Solution(Snapshot):
 
     def names(self, zone: str | None = None) -> list[str]:
         return list(self._sources(zone))
+
+    def live_cells(self) -> Array | None:
+        case, mesh = self._locate(self.data)
+        solved = case.solve_cells() if is_overset(mesh) else None
+        return super().live_cells() if solved is None else solved[mesh.fluid_index >= 0]
 
     def field(self, name: str, zone: str | None = None) -> Array:
         sources = self._sources(zone)

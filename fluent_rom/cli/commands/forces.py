@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fluent_rom.flow.flow import Flow
     from fluent_rom.flow.force_summary import ForceSummary, Statistics
     from fluent_rom.flow.references import Frame
+    from fluent_rom.flow.vibration import Vibration
 
 Vector = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 LABELS = {
@@ -49,7 +51,7 @@ def forces(
     moment_axis: Vector = None,
     options: CaseOptions = AS_STORED,
 ) -> None:
-    """Drag, lift and moment on walls, with their statistics and Fluent's own values.
+    """Drag, lift and moment on walls, with statistics, a body's motion and Fluent's own values.
 
     Parameters
     ----------
@@ -133,6 +135,8 @@ def _print_summary(flow: "Flow", summary: "ForceSummary") -> None:
         told = "drag_pressure" in statistics.last and not statistics.cycles
         if not told or len(summary.statistics) == 1:
             _print_statistics(statistics, values=not told)
+    if summary.vibration:
+        _print_vibration(summary.vibration)
 
 
 def _print_frame(flow: "Flow", frame: "Frame") -> None:
@@ -181,3 +185,24 @@ def _print_statistics(statistics: "Statistics", values: bool) -> None:
     print(f"Frequency {cycles.frequency:.5g} Hz")
     for name, number in statistics.strouhal.items():
         print(f"Strouhal number{', body' * name.endswith('_body')} {number:#.4g}")
+
+
+def _print_vibration(vibration: "Vibration") -> None:
+    cycles, source = vibration.cycles, vibration.source
+    if cycles:
+        print(f"\nMotion over {cycles.count} whole cycle{'s' * (cycles.count > 1)} in {source}")
+    else:
+        print(f"\nMotion over the later half of {source}, where it has no settled cycles")
+    parts = zip(("in-line", "cross-flow"), vibration.mean, vibration.amplitude, strict=True)
+    rows = [(way, mean, swing, swing / vibration.diameter) for way, mean, swing in parts]
+    print_table([("", "mean [m]", "amplitude [m]", "amplitude / D"), *rows], digits=4)
+    natural, observed = vibration.natural_frequency, vibration.frequency
+    for line, value in [
+        (f"Frequency of motion {observed:.5g} Hz", observed),
+        (f"Natural frequency in a vacuum {natural:.5g} Hz", natural),
+        ("Reduced velocity {:.4g}, on the natural frequency", vibration.reduced_velocity),
+        ("Reduced velocity {:.4g}, on the frequency of motion", vibration.true_reduced_velocity),
+        ("Phase of the lift ahead of the cross-flow motion {:.1f} degrees", vibration.phase),
+    ]:
+        if isfinite(value):
+            print(line.format(value))

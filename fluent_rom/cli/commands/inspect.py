@@ -134,6 +134,14 @@ def _conditions(conditions: dict[str, Any]) -> Iterator[tuple[str, str]]:
     known = [f"{key} {reference[key]:g} {unit}" for key, unit in units.items() if reference[key]]
     if known:
         yield "Reference", ", ".join(known)
+    spring = {"mass": "kg", "damping": "N s/m", "stiffness": "N/m"}
+    structure = conditions["structure"]
+    if known := [
+        f"{k} {structure[k]:g} {u}" for k, u in spring.items() if structure[k] is not None
+    ]:
+        yield "Spring", ", ".join(known)
+    if structure["rest"]:
+        yield "Spring", f"at rest at {_vector(structure['rest'])} m"
     for report in conditions["reports"]:
         along = (
             f"{'about' if report['kind'] == 'moment' else 'along'} {_vector(report['direction'])}"

@@ -68,6 +68,7 @@ def udf(
     kick
         VX VY in m/s: a blow at release that would give the body this velocity in a vacuum.
     """
+    from fluent_rom.read.samples import read_points
     from fluent_rom.write.udf import AUTOSAVE_JOURNAL, UDF_JOURNAL, write_udf
     from fluent_rom.write.udf_options import Sampling, SpringBody
 
@@ -78,7 +79,7 @@ def udf(
         raise InputError(f"The body on springs also needs {' and '.join(missing)}.")
     if samples is None:
         samples = 0 if probes else Sampling.samples
-    points = _read_probes(probes) if probes else []
+    points = read_points(probes) if probes else []
 
     written = write_udf(
         folder,
@@ -95,15 +96,3 @@ def udf(
     ]:
         print(f"  {'/file/read-journal ' + journal:37} for {purpose}")
     print_notes(["These files have not run in a real Fluent. Check its console for errors."])
-
-
-def _read_probes(path: Path) -> list[list[float]]:
-    from fluent_rom.flow.fields import components
-    from fluent_rom.read.samples import named_in_si
-    from fluent_rom.read.table import read_frame
-
-    table = named_in_si(read_frame(path), path)
-    axes = components("coordinate", 3 if "z-coordinate" in table else 2)
-    if not set(axes) <= set(table.columns):
-        raise InputError(f"{path} needs the columns x and y. Name them in its first row.")
-    return table[axes].drop_duplicates().to_numpy().tolist()
