@@ -1,9 +1,12 @@
 """Use the window with VTK's own mouse and key events. It runs in a process that has a display."""
 
 import numpy as np
+import pyvista as pv
+import wakes
 from made_flows import EVERY_SHAPE, case_on, least_squares_model, mesh_of, waves, wavy_cylinder
 
-from fluent_rom.show.subject import Subject
+from fluent_rom.show import stage
+from fluent_rom.show.subject import Subject, one_flow
 from fluent_rom.show.view import _can_render
 from fluent_rom.show.window import Window
 
@@ -26,7 +29,8 @@ def slide(window, name, value):
     shares = (np.array([look.value, value]) - look.minimum_value) / (
         look.maximum_value - look.minimum_value
     )
-    drag(window, *(ends[0] + np.outer(0.005 + 0.99 * shares, ends[1] - ends[0])))
+    handle = np.array([look.slider_length * look.GetRenderer().GetSize()[0], 0])
+    drag(window, *(ends[0] + handle / 2 + np.outer(shares, ends[1] - ends[0] - handle)))
 
 
 def click(window, name):
@@ -76,7 +80,38 @@ def slice_in_3d():
     window.plotter.close()
 
 
+def steady_designs():
+    model = wakes.steady_designs()
+    window = Window(Subject(one_flow(model), designs=model), "pressure")
+    window.show(interactive_update=True)
+    assert list(window.sliders) == ["design slope", "design radius"]
+    slide(window, "design slope", 2.7)
+    slide(window, "design radius", 0.43)
+    slope, radius = window.subject.design.values()
+    assert abs(slope - 2.7) < 0.02 and abs(radius - 0.43) < 0.002
+    exact = wakes.tilted(slope, radius).snapshot().field("pressure")
+    assert np.allclose(shown(window, 0), exact, atol=0.02)
+    assert np.allclose(np.linalg.norm(window.stage.scenes[0].outline.points, axis=1), radius, 0.01)
+    assert f"slope={slope:g}" in window.stage.titles[0].input
+    window.plotter.close()
+
+
+def periodic_designs():
+    model = wakes.periodic_designs()
+    window = Window(Subject(one_flow(model), designs=model), "pressure")
+    window.show(interactive_update=True)
+    slide(window, "design frequency_hz", 1.2)
+    two_periods = 2 / window.subject.design["frequency_hz"]
+    assert abs(two_periods - 2 / 1.2) < 0.03
+    ends = window.sliders["time"].GetRepresentation().maximum_value, window.stage.cursors[1].x[0]
+    assert np.allclose(ends, two_periods, 0.01)
+    window.plotter.close()
+
+
 if __name__ == "__main__":
+    stage.SIZE, pv.global_theme.multi_samples = (900, 600), 0  # software rendering is slow
     assert _can_render(on_screen=True)
     compare_in_2d()
     slice_in_3d()
+    steady_designs()
+    periodic_designs()

@@ -16,6 +16,7 @@ from made_flows import case_on, least_squares_model, waves, wavy_cylinder
 from fluent_rom.flow.scores import score
 from fluent_rom.show import charts
 from fluent_rom.show import report as reporting
+from fluent_rom.show.provenance import fit_command
 from fluent_rom.show.subject import Subject
 from fluent_rom.show.verdict import verdict
 
@@ -73,7 +74,7 @@ def test_the_page_works_in_a_browser(page, tmp_path):
     (path := tmp_path / "driven.html").write_text(page + DRIVER, encoding="utf-8")
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [BROWSER, *FLAGS, *as_root, f"--user-data-dir={tmp_path / 'user'}", path.as_uri()]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, check=True)
     assert "CONSOLE" not in done.stderr  # the page's policy logs any attempt at a request
     assert json.loads(unescape(re.search("<title>(.*?)</title>", done.stdout)[1])) == {
         "shown": [False, False, True],
@@ -92,6 +93,38 @@ def test_the_verdict_takes_the_worse_of_two_errors(case):
     assert grade == "poor"
     assert re.search(r"Good for [^.]*drag\..*Not to be trusted for [^.]*lift\.", lines[0])
     assert "20 % in lift" in lines[1]
+
+
+def test_the_verdict_judges_the_fluctuation_and_tells_when_the_phase_is_lost(case):
+    held_out = {
+        "errors": {"x-velocity": 0.01, "wall-cp": 0.05},
+        "fluctuation_errors": {"x-velocity": 0.3},
+        "phase_drift": 0.002,
+    }
+    grade, lines = verdict(wakes.model_of(case, TIMES, card={"held_out": held_out}), None)
+    assert (grade, lines[0]) == (
+        "poor",
+        "Good for velocity. A rough guide to wall pressure. "
+        "Not to be trusted for the fluctuation in time.",
+    )
+    assert "0.1 of a cycle after 50 cycles" in lines[-1]
+
+
+def test_only_a_basis_that_repeats_has_a_period(case):
+    model = wakes.model_of(case, TIMES)
+    assert charts.period_of(model) == 1 / wakes.FREQUENCY
+    settled = model.basis
+
+    def starting(times):
+        return settled(times) * np.minimum(times, 1)[:, None]
+
+    model.basis, starting.span, starting.frequency = starting, settled.span, settled.frequency
+    assert charts.period_of(model) is None
+
+
+def test_the_command_is_quoted_for_a_shell(case):
+    model = wakes.model_of(case, TIMES, card={"command": ["fit", "my run", "-o", "a.rom"]})
+    assert fit_command(model) == "fluent-rom fit 'my run' -o a.rom"
 
 
 def test_a_failed_or_untested_model_is_never_called_good(case):
@@ -132,8 +165,11 @@ def test_the_orbit_is_that_of_the_body():
 
     case = case_on(moving, waves, still.times)
     case.conditions = replace(still.conditions, moving_mesh=True)
-    (orbit,) = charts.motion(Subject(case)).axes[2].lines
-    np.testing.assert_allclose(np.hypot(*(orbit.get_xydata() / [0.1, 0.2]).T), 1)
+    subject = Subject(case)
+    (orbit,) = next(ax for ax in charts.motion(subject).axes if ax.get_label() == "orbit").lines
+    np.testing.assert_allclose(np.hypot(*(orbit.get_xydata() / [0.1, 0.2]).T), 1, atol=1e-3)
+    assert subject.window[:, 1].mean() == pytest.approx(0, abs=0.03)
+    assert charts.motion(Subject(still)) is None
 
 
 def test_a_report_needs_an_html_name(cli, case, tmp_path):

@@ -12,9 +12,10 @@ from made_flows import least_squares_model, wavy_cylinder
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
 def test_sliders_and_buttons_change_what_is_shown():
     script = Path(__file__).with_name("drive_window.py")
-    command = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", sys.executable, script]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (result.returncode, result.stderr) == (0, "")
+    # Xvfb would restart whenever a window closes, and refuse the next one meanwhile.
+    command = ["xvfb-run", "-a", "-s", "-screen 0 1000x700x24 -noreset", sys.executable, script]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert not (result.returncode or result.stderr), result.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

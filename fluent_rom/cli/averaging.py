@@ -29,8 +29,11 @@ class Averaging:
             if self.frequency is not None:
                 raise InputError("--frequency belongs to a statistic. Add --statistic phase.")
             return flows, times
+        from fluent_rom.flow.scores import paired
         from fluent_rom.flow.statistics import statistics
 
+        if len(flows) == 2:
+            flows = [paired(*flows), flows[1]]
         found = statistics(flows, self.statistic, parse_times(times), frequency=self.frequency)
         return list(found), None
 

@@ -9,25 +9,36 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import periodogram
 
+from fluent_rom.flow.case import Case
 from fluent_rom.flow.fields import PRESSURE, Array, primitive
-from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.forces import forces_in, wall_distribution
 from fluent_rom.flow.memory import ArraySnapshot
+from fluent_rom.flow.motion import body_motion, moves
 from fluent_rom.flow.references import choose_frame, describe, dynamic_pressure
 from fluent_rom.rom.model import Model
-from fluent_rom.show.figures import blank_figure, panel_size
+from fluent_rom.show.figures import WIDTH, blank_figure, panel_size
 from fluent_rom.show.framing import wake_window
 from fluent_rom.show.plots import add_colour_bar, draw_panel
 from fluent_rom.show.quantities import CURSOR, INK, MODEL, Colours, field_colours, label, unit
 from fluent_rom.show.section import cut
-from fluent_rom.show.subject import Panel, Subject
+from fluent_rom.show.subject import TIMES_IN_TRACE, Panel, Subject
 from fluent_rom.show.traces import Trace
 
-WIDTH = 11  # inches
 MOST_MODES = 4
-MOST_TIMES = 200
-FEWEST_IN_SPECTRUM, MOST_IN_SPECTRUM = 16, 4096
+FEWEST_IN_SPECTRUM, MOST_IN_SPECTRUM = 16, 1024
+STEPS_A_CYCLE = 32
 DEPTH = 1e4  # from the top of a spectrum to its bottom
+
+
+def period_of(model: Model) -> float | None:
+    """In s, if the model repeats all through its window."""
+    if not (frequency := getattr(model.basis, "frequency", 0)):
+        return None
+    earlier = model.times[model.times + 1 / frequency <= model.basis.span[1]]
+    if not len(earlier):
+        return None
+    now, later = model.basis(earlier), model.basis(earlier + 1 / frequency)
+    return 1 / frequency if np.abs(later - now).max() <= 1e-3 * np.abs(now).max() else None
 
 
 def sample_positions(model: Model, subject: Subject) -> Figure | None:
@@ -51,7 +62,8 @@ def sample_positions(model: Model, subject: Subject) -> Figure | None:
         )
         x, y = (f"{'xyz'[axis]} (m)" for axis in subject.plane.across)
         ax.set(xlim=window[:, 0], ylim=window[:, 1], xlabel=x, ylabel=y, aspect="equal")
-    title = f"{len(seen):,} places in all, for {len(model.geometry.centres):,} cells"
+    places = max(len(model.arrays.get("seen_cells", ())), len(seen))  # many are stored thinned out
+    title = f"{places:,} places in all, for {len(model.geometry.centres):,} cells"
     if model.card.get("samples") and len(model.times) > 1:
         title = f"Up to {model.card['samples']:,} samples a snapshot; {title}"
     figure.suptitle(title, fontsize="medium")
@@ -66,7 +78,7 @@ def loss_history(model: Model) -> Figure | None:
     lines = {"data": INK, "equations": CURSOR, "held out": MODEL}
     for (title, colour), losses in zip(lines.items(), history.T[1:], strict=False):
         if (usable := np.isfinite(losses) & (losses > 0)).any():
-            ax.semilogy(history[usable, 0], losses[usable], color=colour, label=title)
+            ax.semilogy(history[usable, 0], losses[usable], ".-", color=colour, label=title)
     ax.set(xlabel="training step", ylabel="mean square, in scaled units")
     ax.legend(frameon=False)
     return figure
@@ -80,7 +92,8 @@ def fields(subject: Subject, names: list[str]) -> Figure | None:
     panels = [
         replace(p, title=name, label=unit(name)) for name, p in zip(names, panels, strict=True)
     ]
-    return _panels(subject, panels, subject.caption(time)) if panels else None
+    caption = f"{subject.flow.name}, {subject.caption(time)}"
+    return _panels(subject, panels, caption) if panels else None
 
 
 def modes(model: Model, subject: Subject) -> Figure | None:
@@ -111,7 +124,8 @@ def spectrum(subject: Subject) -> Figure | None:
     """Of drag and lift; without a body, of a field in the cell where it varies most."""
     own = next(iter(subject.history.values()), None)
     # Every flow is taken at the same even times, so that any difference is the model's.
-    times = _even_part(subject.times if own is None else own.line([*own.values][-1])[0])
+    times = _even_part(subject.times) if own is None else _thinned(own)
+    times = times[-MOST_IN_SPECTRUM:]
     if len(times) < FEWEST_IN_SPECTRUM:
         return None
     signals = _cell_signals(subject, times) if own is None else _force_signals(subject, own, times)
@@ -132,16 +146,25 @@ def spectrum(subject: Subject) -> Figure | None:
     return figure
 
 
+def _thinned(trace: Trace) -> Array:
+    """Even times of the lift; of a record at every solver step, enough for its harmonics."""
+    line = trace.line([*trace.values][-1])
+    times = _even_part(line[0])
+    lift = np.interp(times, *line)
+    cycles = np.count_nonzero(np.diff(lift > lift.mean())) / 2
+    return times[:: int(len(times) / (STEPS_A_CYCLE * max(cycles, 12))) or 1]
+
+
 def _even_part(times: Array) -> Array:
-    """The end of the longest stretch of equal steps."""
+    """The longest stretch of equal steps."""
     steps = np.diff(times)
     changes = np.flatnonzero(np.abs(np.diff(steps)) > 0.05 * steps[1:]) + 1
     longest = max(np.split(np.arange(len(steps)), changes), key=len)
-    return times[longest[0] : longest[-1] + 2][-MOST_IN_SPECTRUM:] if len(steps) else times
+    return times[longest[0] : longest[-1] + 2] if len(steps) else times
 
 
 def _force_signals(subject: Subject, own: Trace, times: Array) -> dict[str, list[Array]]:
-    others = [flow for flow in subject.flows.values() if flow is not subject.flow]
+    others = [flow for flow in subject.loaded.values() if flow is not subject.flow]
     traces = [own, *(Trace.of(forces_in(choose_frame(subject.flow), f, times)) for f in others)]
     return {
         title: [np.interp(times, *trace.line(load)) for trace in traces]
@@ -170,7 +193,7 @@ def wall_pressure(subject: Subject) -> Figure | None:
     frame, along = choose_frame(subject.flow), "xyz"[plane.across[0]]
     scale = frame.body or frame.reference  # the solver's serve for both
     dynamic = dynamic_pressure(scale)
-    for flow, style in zip(subject.flows.values(), _styles(subject.flows), strict=True):
+    for flow, style in zip(subject.loaded.values(), _styles(subject.flows), strict=True):
         table = wall_distribution(flow, time, frame.zones)
         if flow.dimension == 3:
             gaps = (table["xyz"[plane.axis]] - plane.position).abs()
@@ -187,31 +210,37 @@ def wall_pressure(subject: Subject) -> Figure | None:
 
 
 def motion(subject: Subject) -> Figure | None:
-    """The displacement of a moving body from its mean position, and its orbit."""
-    zones, across = subject.flow.conditions.body, subject.plane.across
-    if not (subject.flow.conditions.moving_mesh and zones and len(subject.times) > 1):
+    """The displacement of a moving body over time, and its orbit."""
+    if len(subject.times) < 2 or not moves(subject.flow, subject.flow.conditions.body):
         return None
-    figure, axes = _charts(3)
-    times, middle = subject.times[-MOST_TIMES:], None
+    figure = blank_figure(WIDTH, 4.6)
+    axes = figure.subplot_mosaic([["across", "orbit"], ["up", "orbit"]], width_ratios=[5, 2])
+    names = [f"{'xyz'[axis]} displacement (m)" for axis in subject.plane.across]
+    origin = None
     for flow, style in zip(subject.flows.values(), _styles(subject.flows), strict=True):
-        path = _body_path(flow, zones, times)[:, across]
-        middle = path.mean(axis=0) if middle is None else middle
-        for ax, shift, axis in zip(axes, (path - middle).T, across, strict=False):
-            ax.plot(times, shift, **style)
-            ax.set(xlabel="flow time (s)", ylabel=f"{'xyz'[axis]} displacement (m)")
-        axes[2].plot(*(path - middle).T, **style)
-    axes[2].set(xlabel=axes[0].get_ylabel(), ylabel=axes[1].get_ylabel())
-    axes[2].locator_params(axis="x", nbins=4)
-    _legend(axes[0], subject.flows)
+        if isinstance(flow, Case):
+            table = body_motion(flow, subject.times)
+            style |= {"marker": "o", "markersize": 3, "linestyle": "", "zorder": 3}
+        else:
+            table = body_motion(flow, np.linspace(*subject.times[[0, -1]], TIMES_IN_TRACE))
+        # Each flow would count from its own mean, which would hide an offset between them.
+        origin = origin or table.attrs["origin"]
+        path = table.filter(like="displacement").to_numpy() + table.attrs["origin"] - origin
+        across, up = path[:, subject.plane.across].T
+        axes["across"].plot(table["time"], across, **style)
+        axes["up"].plot(table["time"], up, **style)
+        axes["orbit"].plot(across, up, **style)
+    axes["across"].set(ylabel=names[0])
+    axes["up"].set(ylabel=names[1], xlabel="flow time (s)")
+    axes["orbit"].set(xlabel=names[0], ylabel=names[1])
+    axes["orbit"].locator_params(axis="x", nbins=4)
+    for ax in axes.values():
+        ax.grid(True, linewidth=0.4, alpha=0.6)
+    digits = 3 - int(np.log10(np.ptp(path, axis=0).max() or 1))
+    place = ", ".join(f"{round(x, digits) + 0:g}" for x in origin or ())
+    figure.suptitle(f"The body's centre, from ({place}) m", fontsize="medium")
+    _legend(axes["across"], subject.flows)
     return figure
-
-
-def _body_path(flow: Flow, zones: tuple[str, ...], times: Array) -> Array:
-    path = []
-    for snapshot in flow.snapshots(times):
-        surfaces = [snapshot.geometry.surface(zone) for zone in zones]
-        path.append(np.vstack([surface.centres for surface in surfaces]).mean(axis=0))
-    return np.array(path)
 
 
 def _styles(flows: Mapping[str, object]) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from math import ceil
 from pathlib import Path
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -12,7 +13,7 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, primitive
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.flow.scores import score
+from fluent_rom.flow.scores import Score, score
 from fluent_rom.show.plots import add_colour_bar, draw_panel, draw_traces
 from fluent_rom.show.quantities import CURSOR
 from fluent_rom.show.subject import Subject
@@ -20,7 +21,7 @@ from fluent_rom.show.traces import Trace, Zones
 
 DPI = 120
 STILLS = (".png", ".pdf", ".svg", ".jpg")
-TRACE_HEIGHT = 2.6  # inches
+WIDTH, TRACE_HEIGHT = 11, 2.6  # inches
 
 
 def comparison(model: Flow, case: Flow, time: float | None = None) -> Figure:
@@ -28,13 +29,17 @@ def comparison(model: Flow, case: Flow, time: float | None = None) -> Figure:
 
     `time` is by default the last that both have. The errors in the titles are `score`'s.
     """
-    span = Subject(model, case).times
-    subject = Subject(model, case, span[-1] if time is None else time)
-    time = subject.times[0]
-    scored, section = score(model, case, time), subject.section(time)
-    names = [name for name in primitive(case.dimension) if name in scored.errors]
-    traces = subject.traces(span[0], span[-1])
-    history = bool(traces) and len(span) > 1
+    both = Subject(model, case)
+    return comparison_of(both, score(model, case, both.times[-1] if time is None else time))
+
+
+def comparison_of(both: Subject, scored: Score) -> Figure:
+    """`comparison` at the last time that was scored."""
+    errors, case = scored.rows.iloc[-1], both.flow
+    time, subject = errors["time"], both.at(errors["time"])
+    section, history = subject.section(time), bool(both.history)
+    names = [name for name in primitive(case.dimension) if name in errors]
+    traces = both.history or subject.traces(time, time)
 
     width, height = panel_size(np.ptp(subject.window, axis=0), 4.0, 3.2)
     heights = [len(names) * (height + 0.35) + 0.5, *[TRACE_HEIGHT] * history]
@@ -46,14 +51,15 @@ def comparison(model: Flow, case: Flow, time: float | None = None) -> Figure:
             draw_panel(ax, section, panel, subject.window).label_outer()
             title = f"{panel.title}: {name}"
             if panel.snapshot is None:
-                title = f"{panel.title}: {100 * scored.errors[name]:.3g} % (relative $L_2$)"
+                title = f"{panel.title}: {100 * errors[name]:.3g} % (relative $L_2$)"
             ax.set_title(title, fontsize="medium")
             if ax is not row[0]:
                 add_colour_bar(ax, panel, 0.1 / width)
     if history:
-        for ax in draw_traces(list(below[0].subplots(1, 2)), traces, model.times):
+        for ax in draw_traces(list(below[0].subplots(1, 2)), traces, subject.fitted):
             ax.axvline(time, color=CURSOR)
-    seen = ", a snapshot that the fit did not see" if scored.unseen else ""
+    kind = "design" if subject.fitted is None else "snapshot"
+    seen = "" if errors["fitted"] else f", a {kind} that the fit did not see"
     figure.suptitle(f"{case.name}, {subject.caption(time)}{seen}", parse_math=False)
     add_force_caption(figure, traces, with_values=not history)
     return figure
@@ -88,6 +94,15 @@ def blank_figure(width: float, height: float) -> Figure:
     return Figure(size, DPI, layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.08))
 
 
+def pixels(figure: Figure) -> Array:
+    """RGBA. The figure keeps its canvas, so that the next frame need not measure its texts."""
+    canvas = figure.canvas
+    if not isinstance(canvas, FigureCanvasAgg):
+        canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())
+
+
 def panel_size(size: Array, width: float, height: float) -> tuple[float, float]:
     """The largest size within these inches that keeps the shape, but with room for a bar."""
     size = np.maximum(size * (np.array([width, height]) / size).min(), 1.3)
@@ -98,18 +113,8 @@ def add_force_caption(
     figure: Figure, traces: dict[str, Trace], *, with_values: bool = False
 ) -> None:
     """Name the walls and references; `with_values` gives each flow's last drag and lift too."""
-    lines = []
-    for title, trace in traces.items() if with_values else ():
-        numbers = [
-            f"{trace.labels[load]} = {values[-1]:.5g}"
-            + (
-                f" (real body {factor * values[-1]:.5g})"
-                if (factor := trace.body_factor(load))
-                else ""
-            )
-            for load, values in trace.values.items()
-        ]
-        lines.append(f"{title}: " * (len(traces) > 1) + ", ".join(numbers))
+    valued = traces.items() if with_values else ()
+    lines = [f"{title}: " * (len(traces) > 1) + trace.last_values() for title, trace in valued]
     if traces:
         lines.append(next(iter(traces.values())).caption().replace("$", r"\$"))
         figure.supxlabel("\n".join(lines), fontsize="small", color="0.25")

@@ -39,8 +39,7 @@ def field_figures(
     axes = top.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     cursors = []
     if traces:
-        fitted = subject.flows["Model"].times if len(traces) > 1 else None
-        charts = draw_traces(list(below[0].subplots(1, 2)), traces, fitted)
+        charts = draw_traces(list(below[0].subplots(1, 2)), traces, subject.fitted)
         cursors = [chart.axvline(subject.times[-1], color=CURSOR) for chart in charts]
     shown = traces or subject.traces(subject.times[0], subject.times[0])
     add_force_caption(figure, shown, with_values=not traces)

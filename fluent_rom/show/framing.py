@@ -13,6 +13,7 @@ from fluent_rom.flow.mesh import Mesh
 # In the body's thickness across the stream and in its length along it; the larger counts.
 MARGIN = (2.0, 0.6)
 WAKE = (7.0, 1.5)
+GLANCES = 8  # at a moving body
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def wake_window(flow: Flow, plane: Plane, *, whole: bool = False) -> Array:
     if body is None or whole:
         return domain
     body, stream = body[:, plane.across], _stream(flow)[plane.across]
-    size, along = body[1] - body[0], np.abs(stream)
+    still = _box([_points(flow.geometry, zone) for zone in flow.conditions.body])
+    size, along = np.ptp(still, axis=0)[plane.across], np.abs(stream)
     scales = np.array([size @ along[::-1], size @ along] if along.max() > 0.5 else [size.max(), 0])
     wake = body + stream * (scales * WAKE).max()
     window = _box([body, wake]) + np.array([[-1], [1]]) * (scales * MARGIN).max()
@@ -114,7 +116,13 @@ def _stream(flow: Flow) -> Array:
 
 
 def _body(flow: Flow) -> Array | None:
-    walls = [_points(flow.geometry, zone) for zone in flow.conditions.body]
+    """The box round the body, wherever it moves."""
+    shapes = [flow.geometry]
+    if flow.conditions.moving_mesh and flow.conditions.body and len(flow.times):
+        # Steps of the golden ratio cannot all fall on one phase of a cycle.
+        picks = np.unique((np.arange(GLANCES) * 0.618 % 1 * len(flow.times)).astype(int))
+        shapes = [snapshot.geometry for snapshot in flow.snapshots(flow.times[picks])]
+    walls = [_points(shape, zone) for shape in shapes for zone in flow.conditions.body]
     return _box(walls) if walls else None
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
+from matplotlib.ticker import ScalarFormatter
 from matplotlib.tri import Triangulation
 
 from fluent_rom.flow.errors import unknown
@@ -20,6 +21,19 @@ from fluent_rom.show.subject import Panel, Subject
 from fluent_rom.show.traces import Trace, Zones
 
 MOST_DOTS = 200  # more snapshots than this are drawn as a line alone
+RAISED = str.maketrans("\N{MINUS SIGN}-0123456789", "⁻⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Ticks(ScalarFormatter):
+    """Whole values, with a power of ten in plain text: typesetting each tick is slow."""
+
+    def __init__(self) -> None:
+        super().__init__(useOffset=False, useMathText=False)
+        self.set_powerlimits((-4, 6))
+
+    def get_offset(self) -> str:
+        power = super().get_offset().removeprefix("1e")
+        return power and f"\N{MULTIPLICATION SIGN}10{power.translate(RAISED)}"
 
 
 def plot_field(
@@ -76,7 +90,7 @@ def draw_panel(
     )
     if streamlines and panel.snapshot is not None:
         lines = section.streamlines(panel.snapshot, window)
-        ax.add_collection(LineCollection(lines, colors=INK, linewidths=0.5, alpha=0.6))
+        ax.add_collection(LineCollection(lines, colors=colours.lines, linewidths=0.6, alpha=0.7))
     ax.add_collection(LineCollection(list(section.walls), colors=INK, linewidths=0.9))
     ax.set(xlim=window[:, 0], ylim=window[:, 1], xlabel=f"{x} (m)", ylabel=f"{y} (m)")
     ax.set(aspect="equal", facecolor=SOLID)
@@ -89,7 +103,7 @@ def add_colour_bar(ax: Axes, panel: Panel, width: float = 0.025) -> Axes:
     scale = ScalarMappable(Normalize(colours.low, colours.high), colours.map)
     bar = ax.figure.colorbar(scale, ax.inset_axes((1 + width, 0, width, 1)), extend=colours.extend)
     bar.set_label(panel.label, parse_math=False)
-    bar.ax.ticklabel_format(useOffset=False, scilimits=(-4, 6), useMathText=True)
+    bar.formatter = Ticks()
     bar.ax.yaxis.set_offset_position("left")
     return ax
 
@@ -104,8 +118,11 @@ def draw_trace(ax: Axes, trace: Trace, kind: str, **style: Any) -> Axes:
     ax.plot(trace.times, trace.values[kind], **dotted)
     ax.set(xlabel=trace.clock, ylabel=trace.labels[kind])
     ax.margins(x=0.01)
+    if level := trace.level_range(kind):
+        ax.update_datalim([(trace.times[0], value) for value in level])
     ax.grid(True, linewidth=0.4, alpha=0.6)
-    ax.ticklabel_format(useOffset=False, useMathText=True, scilimits=(-4, 6))
+    ax.xaxis.set_major_formatter(Ticks())
+    ax.yaxis.set_major_formatter(Ticks())
     if (factor := trace.body_factor(kind)) and not ax.child_axes:
         both_ways = partial(np.multiply, factor), partial(np.multiply, 1 / factor)
         scale = ax.secondary_yaxis("right", both_ways)

@@ -1,5 +1,6 @@
 """What can be shown of a snapshot, with its unit and its colours."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,22 @@ UNITS = {
     "intermittency": "-",
     "momentum-thickness-re": "-",
 }
+RESULTS = {
+    "cd": "$C_D$",
+    "cl": "$C_L$",
+    "cm": "$C_M$",
+    "cd_amplitude": "$C_D$ amplitude",
+    "cl_amplitude": "$C_L$ amplitude",
+    "cl/cd": "$C_L$ / $C_D$",
+    "strouhal": "Strouhal number",
+    "frequency": "frequency (Hz)",
+    "drag": "drag (N)",
+    "lift": "lift (N)",
+    "moment": "moment (N m)",
+    "pressure_drop": "pressure drop (Pa)",
+    "total_pressure_drop": "total pressure drop (Pa)",
+    "mass_flow": "mass flow (kg/s)",
+}
 # These peak in the thin cells at a wall, and the full range would hide the flow.
 PEAKED = (VORTICITY, "vorticity-mag", Q_CRITERION, "specific-diss-rate", "turb-diss-rate")
 
@@ -43,6 +60,11 @@ class Colours:
     low: float
     high: float
     extend: str = "neither"
+
+    @property
+    def lines(self) -> str:
+        """A colour that shows on this map."""
+        return "white" if self.map == "viridis" else INK
 
 
 def shown_names(snapshot: Snapshot) -> list[str]:
@@ -84,6 +106,23 @@ def label(name: str) -> str:
     return f"{name} ({unit(name)})"
 
 
+def result_label(name: str) -> str:
+    """A result of a design, for Matplotlib. A user's own name stays text."""
+    return RESULTS.get(name) or name.replace("$", r"\$")
+
+
+def with_spread(value: float, spread: float) -> str:
+    """Both to the first digit of the spread, and the value to five digits at most."""
+    step = 10 ** np.floor(np.log10(max(spread, 1e-4 * abs(value)) or 1))
+    digits = max(-int(np.round(np.log10(step))), 0)
+    return f"{round(value, digits) + 0:.{digits}f} ± {step * np.ceil(spread / step):.{digits}f}"
+
+
+def plain(text: str) -> str:
+    """A label without Matplotlib's mathematics."""
+    return re.sub(r"\$C_(.)\$", r"C\1", text).replace(r"\$", "$")
+
+
 def field_colours(name: str, values: Array, sizes: Array) -> Colours:
     """Diverging about zero if the field takes both signs. `sizes` are those of the cells."""
     if name in PEAKED:
@@ -91,9 +130,13 @@ def field_colours(name: str, values: Array, sizes: Array) -> Colours:
     else:
         low, high = values.min(), values.max()
     reach = max(-low, high)
-    if min(-low, high) > 0.02 * reach:
+    if both_signs(low, high):
         return _colours("RdBu_r", -reach, reach, values)
     return _colours("viridis", 0 if 0 < low < 0.05 * high else low, high, values)
+
+
+def both_signs(low: float, high: float) -> bool:
+    return min(-low, high) > 0.02 * max(-low, high)
 
 
 def error_colours(errors: Array) -> Colours:

@@ -2,7 +2,7 @@
 
 import shlex
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
 from importlib.resources import files
@@ -12,7 +12,6 @@ from pathlib import Path
 from string import Template
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -21,37 +20,44 @@ from fluent_rom.flow.fields import primitive
 from fluent_rom.flow.files import check_output, replacing
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.scores import Score, score
-from fluent_rom.flow.summary import facts, html_facts
+from fluent_rom.flow.summary import html_facts
+from fluent_rom.rom.designs.model import DesignModel
 from fluent_rom.rom.model import Model
 from fluent_rom.show import charts
-from fluent_rom.show.figures import comparison, force_history
+from fluent_rom.show.designs import cuts_figure, errors_figure, run_table, space_figure
+from fluent_rom.show.figures import comparison_of, force_history, pixels
 from fluent_rom.show.frames import field_figures
+from fluent_rom.show.provenance import fit_command, inputs_of
 from fluent_rom.show.quantities import SPEED, VORTICITY
-from fluent_rom.show.subject import Subject
-from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, fit_command, verdict
+from fluent_rom.show.subject import TIMES_IN_TRACE, Subject, one_flow
+from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, verdict
 
 FRAMES = (8, 20)
+PERIODS = 12  # in the spectrum of a model alone
 TRIANGLES_IN_FILM = 2_000_000  # a finer mesh gets fewer frames
 EXPECTED_ERRORS = ["expected-velocity-error", "expected-pressure-error"]
-FILES_NAMED = 6
 
 # A heading, a caption, and what makes the figure or its HTML.
 Part = tuple[str, str, Callable[[], Figure | str | None]]
 
 
 def report(
-    model: Flow,
+    source: Flow | DesignModel,
     case: Flow | None = None,
     *,
     output: str | Path,
+    at: Mapping[str, float] | None = None,
+    extrapolate: bool = False,
     command: Sequence[str] = (),
     progress: Callable[[Sequence[Part]], Iterable[Part]] = iter,
 ) -> list[str]:
     """Write the report, which compares the model with `case` if given. Returns the verdict.
 
+    Of a model of designs it shows the whole range, and the flow `at` one design.
     `command` is the command line to quote as having made the report.
     """
-    output = Path(output)
+    output, model = Path(output), one_flow(source, case, at, extrapolate)
+    designs = source if isinstance(source, DesignModel) else None
     if not isinstance(model, Model):
         raise InputError(f"{model.name} is a case, and a report needs a model. Run `fit` first.")
     if output.suffix.lower() not in (".html", ".htm"):
@@ -59,39 +65,78 @@ def report(
     inputs = [*model.sources, *(case.sources if case else ())]
     check_output(output, inputs)
     scored = None if case is None else score(model, case)
-    grade, (headline, *details) = verdict(model, scored)
-    notes = [*model.notes, *(case.notes if case else ()), *(scored.notes if scored else ())]
+    grade, (headline, *details) = verdict(model, scored, designs)
+    notes = [note for each in (source, case, scored) if each for note in each.notes]
     if model.card.get("interrupted"):
         notes.append("Training was interrupted.")
-    sections = [_section(*part) for part in progress(_parts(model, case))]
+    parts = [*(_design_parts(designs, model) if designs else ()), *_parts(model, case, scored)]
+    sections = [_section(*part) for part in progress(parts)]
+    commands = "\n".join([fit_command(designs or model), shlex.join(command)]).strip()
     page = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     text = page.substitute(
-        name=escape(model.name),
+        name=escape(source.name),
         grade=grade,
         headline=escape(headline),
         details=_each("p", details),
         errors=_error_table(model, scored),
         notes=_each("li", dict.fromkeys(notes)),
         sections="\n".join(filter(None, sections)),
-        inputs=_inputs(model, inputs, command),
+        inputs=html_facts(inputs_of(model, inputs).items()) + _each("pre", [commands]),
     )
     with replacing(output, inputs) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
     return [headline, *details]
 
 
-def _parts(model: Model, case: Flow | None) -> list[Part]:
+def _design_parts(designs: DesignModel, shown: Model) -> list[Part]:
+    design = shown.card["design"]
+    return [
+        (
+            "Design space",
+            "The model's results, and the solver's runs on the same scale. The star is the design "
+            "that the figures below show.",
+            partial(space_figure, designs, design),
+        ),
+        (
+            "One parameter at a time",
+            "The other parameters stay at the design shown. The band is the 95 % interval, and "
+            "the ticks along the bottom are the runs.",
+            partial(cuts_figure, designs, design),
+        ),
+        (
+            "Error of each run",
+            "The model was fitted again without each run, and asked for it. An outermost run is "
+            "then extrapolated, so its error overstates that inside the range.",
+            partial(errors_figure, designs),
+        ),
+        ("The runs", "Parameters and results as the solver gave them.", partial(_runs, designs)),
+    ]
+
+
+def _runs(designs: DesignModel) -> str:
+    table = run_table(designs)
+    rows = (
+        f"<tr>{_each('th', [name])}{_each('td', (f'{x:.5g}' for x in values))}</tr>"
+        for name, *values in table.itertuples()
+    )
+    return (
+        f"<details><summary>{len(table)} runs</summary>"
+        f"<table><tr>{_each('th', ['Run', *table])}</tr>{''.join(rows)}</table></details>"
+    )
+
+
+def _parts(model: Model, case: Flow | None, scored: Score | None) -> list[Part]:
     alone = Subject(model)
     both = alone if case is None else Subject(model, case)
-    if case is None:
+    if scored is None:
         shown = partial(charts.fields, alone, [SPEED, *primitive(model.dimension)])
         fields: list[Part] = [
-            ("Fields", "The model at the last time that it was fitted to.", shown),
+            ("Fields", "The model's prediction.", shown),
             ("Forces", "Drag and lift of the model.", partial(_forces, alone)),
         ]
     else:
         caption = "Solver and model share a colour range; the error has its own."
-        fields = [("Solver, model and error", caption, partial(comparison, model, case))]
+        fields = [("Solver, model and error", caption, partial(comparison_of, both, scored))]
     return [
         *fields,
         (
@@ -101,14 +146,15 @@ def _parts(model: Model, case: Flow | None) -> list[Part]:
         ),
         (
             "Displacement and orbit",
-            "The body's centre, from its mean position. The orbit's two axes differ in scale.",
+            "From the spring's rest position if that is known, and else from the mean position. "
+            "The orbit's two axes differ in scale.",
             partial(charts.motion, both),
         ),
         ("The flow in time", "The model's prediction.", partial(_animation, model)),
         (
             "Spectrum",
             "Through a Hann window: a short record widens each line.",
-            partial(charts.spectrum, both),
+            partial(charts.spectrum, both if case else _long_record(model) or alone),
         ),
         ("Pressure on the wall", "A dot for each face.", partial(charts.wall_pressure, both)),
         (
@@ -131,6 +177,13 @@ def _parts(model: Model, case: Flow | None) -> list[Part]:
     ]
 
 
+def _long_record(model: Model) -> Subject | None:
+    """A model that repeats without end can give sharper lines than its own times would."""
+    if not (period := charts.period_of(model)) or isfinite(model.basis.span[1]):
+        return None
+    return Subject(model, times=model.times[0] + period * np.linspace(0, PERIODS, TIMES_IN_TRACE))
+
+
 def _forces(subject: Subject) -> Figure | None:
     if not subject.history:
         return None
@@ -149,9 +202,7 @@ def _section(heading: str, caption: str, make: Callable[[], Figure | str | None]
 
 
 def _image(figure: Figure, text: str) -> str:
-    canvas, packed = FigureCanvasAgg(figure), BytesIO()
-    canvas.draw()
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture, packed = Image.fromarray(pixels(figure)).convert("RGB"), BytesIO()
     picture.save(packed, "webp", quality=90, method=1)
     source = "data:image/webp;base64," + b64encode(packed.getvalue()).decode()
     return f'<img alt="{escape(text)}" src="{source}">'
@@ -164,9 +215,8 @@ def _animation(model: Model) -> str | None:
         return None
     glance = Subject(model, times=last)
     count = int(np.clip(TRIANGLES_IN_FILM / len(glance.section(last).triangles), *FRAMES))
-    frequency = getattr(model.basis, "frequency", 0)
-    if frequency * (last - first) > 1 and not hasattr(model.basis, "envelopes"):
-        first = last - (1 - 1 / count) / frequency
+    if period := charts.period_of(model):
+        first = max(first, last - (1 - 1 / count) * period)
     digits = 2 - int(np.floor(np.log10((last - first) / count)))
     times = np.linspace(first, last, count).round(digits).clip(first, last)
     subject = Subject(model, times=times)
@@ -191,22 +241,12 @@ def _error_table(model: Model, scored: Score | None) -> str:
         rows.append(f"<tr>{_each('th', [name])}{_each('td', cells)}</tr>")
     meanings = [f"Good is up to {100 * GOOD:g} %, and rough up to {100 * ROUGH:g} %."]
     if held_out := model.card.get("held_out", {}).get("on"):
-        meanings.append(f"Held out: {held_out.rstrip('.')}.")
+        meanings.append(f"Tested on {held_out.rstrip('.')}.")
     if scored is not None:
         meanings.append(f"Against the solver: {scored.scope}")
     return (
         f"<table id=errors>{''.join(rows)}</table><p class=small>{escape(' '.join(meanings))}</p>"
     )
-
-
-def _inputs(model: Model, sources: Sequence[Path], command: Sequence[str]) -> str:
-    names = [path.name for path in dict.fromkeys(sources)]
-    more = f" and {len(names) - FILES_NAMED} more" if len(names) > FILES_NAMED else ""
-    rows = facts(model) | {"Files": ", ".join(names[:FILES_NAMED]) + more}
-    if "steps" in model.card:
-        rows["Training"] = f"{model.card['steps']:,} steps, seed {model.card.get('seed', 0)}"
-    lines = [fit_command(model), shlex.join(command)]
-    return html_facts(rows.items()) + _each("pre", ["\n".join(lines).strip()])
 
 
 def _each(tag: str, texts: Iterable[str]) -> str:

@@ -26,7 +26,8 @@ class Scene:
         self._add(self.body, color=SOLID, ambient=0.3)
         self._add(self.shell, color=SOLID, opacity=0.35, culling="front")  # the far side alone
         self._add(self.outline, color=INK, line_width=2, lighting=False)
-        lines = self._add(self.lines, color=INK, opacity=0.6, lighting=False)
+        lines = self._add(self.lines, opacity=0.7, lighting=False)
+        self.line_look = lines.prop
         # Lines in the very plane of the section would flicker in and out of it.
         lines.position = 1e-3 * np.ptp(subject.window, axis=0).max() * self._axes()[2]
 
@@ -41,6 +42,7 @@ class Scene:
             self.sheet.point_data.set_scalars(section.spread(panel.values), "values")
             if self.map != panel.colours.map:
                 self.colours.cmap = self.map = panel.colours.map
+            self.line_look.color = panel.colours.lines
             self.colours.scalar_range = panel.colours.low, panel.colours.high
             if streamlines and panel.snapshot is not None:
                 lines = section.streamlines(panel.snapshot, self.subject.window)

@@ -1,6 +1,6 @@
 """The flat piece of a flow that a picture shows: a 2-D mesh, a slice, or a cloud's triangles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pyvista as pv
 
 HOLE = 6  # a cloud's triangle this many times larger than its neighbours spans a body
-STREAMLINES = 32
+SEEDS = 100
+LANES = 50  # across the shorter side of a window: how close two streamlines may run
 
 _GRIDS: "WeakKeyDictionary[Geometry, dict[str | None, pv.UnstructuredGrid]]" = WeakKeyDictionary()
 
@@ -75,7 +76,7 @@ class Section:
         sheet = pv.PolyData.from_regular_faces(flat, self.triangles)
         velocity = np.column_stack([self.spread(snapshot.field(name)) for name in names])
         sheet.point_data["velocity"] = np.pad(velocity, [(0, 0), (0, 1)])
-        seeds = qmc.Halton(2, scramble=False).random(STREAMLINES + 1)[1:] * np.ptp(window, axis=0)
+        seeds = qmc.Halton(2, scramble=False).random(SEEDS + 1)[1:] * np.ptp(window, axis=0)
         lines = sheet.streamlines_from_source(
             pv.PolyData(np.pad(seeds / scale, [(0, 0), (0, 1)])),
             "velocity",
@@ -87,7 +88,8 @@ class Section:
         if not lines.n_lines:
             return []
         ends = _lists(lines.GetLines())
-        return np.split(lines.points[ends.items, :2] * scale + window[0], ends.offsets[1:-1])
+        traced = np.split(lines.points[ends.items, :2] * scale + window[0], ends.offsets[1:-1])
+        return _spaced(traced, lines.cell_data["SeedIds"], window)
 
     @cached_property
     def _links(self) -> tuple[Array, Array, Array]:
@@ -97,7 +99,35 @@ class Section:
         return centres, nodes, weights / np.bincount(nodes, weights)[nodes]
 
 
+def _spaced(lines: list[Array], seeds: Array, window: Array) -> list[Array]:
+    """Without the lines that mostly follow an earlier one. A seed has a line in each direction."""
+    from scipy.ndimage import binary_dilation
+
+    size = np.ptp(window, axis=0)
+    shape = np.ceil(LANES * size / size.min()).clip(max=20 * LANES).astype(int)
+    taken, kept = np.zeros(shape, bool), []
+    for seed in np.unique(seeds):
+        halves = [lines[i] for i in np.flatnonzero(seeds == seed)]
+        places = np.floor((np.vstack(halves) - window[0]) / size * shape).astype(int)
+        places = np.unique(places[((places >= 0) & (places < shape)).all(axis=1)], axis=0)
+        if len(places) and taken[*places.T].mean() < 0.4:
+            kept += halves
+            crossed = np.zeros(shape, bool)
+            crossed[*places.T] = True
+            taken |= binary_dilation(crossed)
+    return kept
+
+
 def cut(snapshot: Snapshot, plane: Plane) -> Section:
+    """Without the cells of an overset mesh that hold no solution."""
+    section, live = _cut_all(snapshot, plane), snapshot.live_cells()
+    if live is None:
+        return section
+    hubs = section.cells[section.triangles[:, 0]]
+    return replace(section, triangles=section.triangles[live[hubs]])
+
+
+def _cut_all(snapshot: Snapshot, plane: Plane) -> Section:
     mesh = snapshot.mesh
     if mesh is None:
         return _triangulate(snapshot.geometry.centres, plane)

@@ -4,23 +4,28 @@ import numpy as np
 import pyvista as pv
 from vtkmodules.vtkRenderingAnnotation import vtkScalarBarActor
 
-from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, label
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.flow import Flow
+from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, label, plain
 from fluent_rom.show.scene import Scene
 from fluent_rom.show.subject import Subject
 
 SIZE = (1500, 900)
 SIDEBAR, FOOTER, CHARTS = 0.15, 0.11, 0.22  # shares of the window
+SQUARE = (2, 2)  # three views, and the traces in the fourth place
 
 
 class Stage:
-    """Set `name`, `time`, `streamlines` or `subject.plane`, then call `update`.
+    """Set `name`, `step`, `streamlines`, or the subject's plane or design; then call `update`.
 
     The plotter has a renderer for each scene, then those numbered `footer` and `sidebar`.
     """
 
-    def __init__(self, subject: Subject, name: str, *, streamlines: bool = False) -> None:
+    def __init__(
+        self, subject: Subject, name: str, *, streamlines: bool = False, slider_rows: int = 1
+    ) -> None:
         self.subject, self.name, self.streamlines = subject, name, streamlines
-        self.time = float(subject.times[-1])
+        self.step = len(subject.times) - 1  # so that another design keeps the phase
         count = 1 if len(subject.flows) == 1 else 3
         self.footer, self.sidebar = count, count + 1
         self.plotter = pv.Plotter(
@@ -35,13 +40,23 @@ class Stage:
         self.titles = [self._add_title(index) for index in range(count)]
         self.bars = [_add_bar(scene) for scene in self.scenes]
         self.cursors: list[pv.plotting.charts.LinePlot2D] = []
-        self._lay_out(*renderers[count:])
+        self.charts: dict[str, pv.Chart2D] = {}
+        self.results: dict[str, str] = {}
+        self._told: Flow | None = None
+        self._lay_out(FOOTER * slider_rows, *renderers[count:])
         self.update()
         self.plotter.link_views(list(range(count)))
         self.frame()
 
+    @property
+    def time(self) -> float:
+        return float(self.subject.times[self.step])
+
     def update(self) -> None:
         """Bring fields, geometry and cursors up to date, without rendering."""
+        if self._told is not self.subject.flow:
+            self._told, self.results = self.subject.flow, self.subject.results()
+            self.cursors = [self._plot(chart, kind) for kind, chart in self.charts.items()]
         panels = [*self.subject.panels(self.name, self.time), None, None]
         for scene, title, bar, panel in zip(
             self.scenes, self.titles, self.bars, panels, strict=False
@@ -49,6 +64,8 @@ class Stage:
             scene.draw(panel, self.time, streamlines=self.streamlines)
             caption = self.subject.caption(self.time)
             title.input = f" {panel.title}: {label(self.name)}, {caption} " if panel else ""
+            if panel and panel.title in self.results:
+                title.input += f"\n {plain(self.results[panel.title])} "
             bar.SetVisibility(panel is not None)
         for cursor in self.cursors:
             cursor.update([self.time] * 2, cursor.y)
@@ -67,17 +84,30 @@ class Stage:
         self.scenes[index].renderer.add_actor(title, reset_camera=False, render=False)
         return title
 
-    def _lay_out(self, footer: pv.Renderer, sidebar: pv.Renderer, charts: pv.Renderer) -> None:
-        top = FOOTER + CHARTS * bool(self.subject.history)
-        sidebar.viewport, footer.viewport = (0, 0, SIDEBAR, 1), (SIDEBAR, 0, 1, FOOTER)
-        charts.viewport = (SIDEBAR, FOOTER, 1, top)
-        charts.SetDraw(top > FOOTER)
-        for place, kind in enumerate(("drag", "lift") if self.subject.history else ()):
-            charts.add_chart(self._chart(kind, place))
-        room, extent = np.array([1 - SIDEBAR, 1 - top]), self.scenes[0].extent()
-        grids = [(1, 1)] if len(self.scenes) == 1 else [(3, 1), (1, 3)]
-        columns, rows = max(grids, key=lambda grid: (room * SIZE / grid / extent).min())
-        width, height = room / (columns, rows)
+    def _lay_out(
+        self, bottom: float, footer: pv.Renderer, sidebar: pv.Renderer, charts: pv.Renderer
+    ) -> None:
+        traced, extent = bool(self.subject.history), self.scenes[0].extent()
+
+        def panel_size(grid: tuple[int, int]) -> Array:
+            below = CHARTS * (traced and grid != SQUARE)
+            return np.array([1 - SIDEBAR, 1 - bottom - below]) / grid
+
+        grids = [(1, 1)] if len(self.scenes) == 1 else [(3, 1), (1, 3), SQUARE]
+        grid = max(grids, key=lambda grid: (panel_size(grid) * SIZE / extent).min())
+        (columns, rows), (width, height) = grid, panel_size(grid)
+        sidebar.viewport, footer.viewport = (0, 0, SIDEBAR, 1), (SIDEBAR, 0, 1, bottom)
+        if grid == SQUARE:
+            charts.viewport = (SIDEBAR + width, bottom, 1, bottom + height)
+        else:
+            charts.viewport = (SIDEBAR, bottom, 1, 1 - rows * height)
+        size = np.array((1, 0.5) if grid == SQUARE else (0.5, 1))
+        places = [(0, 1 - size[1]), (1 - size[0], 0)]
+        footer.SetDraw(bottom > 0)
+        charts.SetDraw(traced or grid == SQUARE)
+        for kind, place in zip(("drag", "lift") * traced, places, strict=False):
+            self.charts[kind] = pv.Chart2D(size=tuple(size), loc=place)
+            charts.add_chart(self.charts[kind])
         for index, scene in enumerate(self.scenes):
             left, upper = SIDEBAR + width * (index % columns), 1 - height * (index // columns)
             scene.renderer.viewport = (left, upper - height, left + width, upper)
@@ -85,25 +115,26 @@ class Stage:
             if self.subject.flow.dimension == 2:
                 scene.renderer.set_background(SOLID)
 
-    def _chart(self, kind: str, place: int) -> pv.Chart2D:
+    def _plot(self, chart: pv.Chart2D, kind: str) -> pv.plotting.charts.LinePlot2D:
+        """Draw the traces anew, and return their cursor."""
         traces = self.subject.history
         first = next(iter(traces.values()))
-        chart = pv.Chart2D(size=(0.5, 1), loc=(place / 2, 0), x_label=first.clock)
-        chart.y_label = first.labels[kind].replace("$", "").replace("_", "")
+        chart.clear()
+        chart.x_label, chart.y_label = first.clock, plain(first.labels[kind])
         chart.border_color = "white"
         for (title, trace), colour in zip(traces.items(), (INK, MODEL), strict=False):
-            legend = title.lower() if len(traces) > 1 and not place else ""
+            legend = title.lower() if len(traces) > 1 and kind == "drag" else ""
             if trace is first and len(traces) > 1:
                 chart.scatter(trace.times, trace.values[kind], color=colour, size=6, label=legend)
             else:
                 chart.line(*trace.line(kind), color=colour, width=2, label=legend)
         values = np.concatenate([trace.values[kind] for trace in traces.values()])
+        values = np.append(values, first.level_range(kind) or ())
         reach = [values.min(), values.max()]
-        self.cursors.append(chart.line([self.time] * 2, reach, color=CURSOR, width=2))
         chart.x_range = self.subject.times[[0, -1]]
         for axis in (chart.x_axis, chart.y_axis):
             axis.label_size, axis.tick_label_size = 15, 12
-        return chart
+        return chart.line([self.time] * 2, reach, color=CURSOR, width=2)
 
 
 def _add_bar(scene: Scene) -> vtkScalarBarActor:

@@ -1,7 +1,8 @@
 """What a window or a picture shows: one flow, or a model beside a case with their difference."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.references import choose_frame
-from fluent_rom.flow.scores import check_geometry, predicts
+from fluent_rom.flow.scores import AtDesign, check_geometry, paired, predicts
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.flow.statistics import Statistic
+from fluent_rom.rom.designs.model import DesignModel
 from fluent_rom.show.framing import Plane, choose_plane, wake_window
 from fluent_rom.show.quantities import (
     Colours,
@@ -22,8 +24,10 @@ from fluent_rom.show.quantities import (
     error_colours,
     field_colours,
     label,
+    result_label,
     shown_names,
     unit,
+    with_spread,
 )
 from fluent_rom.show.section import Section, cut
 from fluent_rom.show.traces import Trace
@@ -43,8 +47,44 @@ class Panel:
     snapshot: Snapshot | None
 
 
+def one_flow(
+    source: Flow | DesignModel,
+    case: Flow | None = None,
+    at: Mapping[str, float] | None = None,
+    extrapolate: bool = False,
+) -> Flow:
+    """A flow as it is, or a model of designs at one design.
+
+    What `at` leaves out is at the middle of its range, unless the design must be that of a case.
+    """
+    if isinstance(source, Flow):
+        if at:
+            raise InputError(f"{source.name} is one flow, and has no designs. Leave out --at.")
+        return source
+    given = {name.lower() for name in at or ()}
+    middle = {
+        name: on_slider(sum(ends) / 2, ends)
+        for name, ends in source.ranges.items()
+        if case is None and name.lower() not in given
+    }
+    design = source.at({**(at or {}), **middle}, extrapolate=extrapolate)
+    if middle:
+        chosen = " ".join(f"{name}={value:g}" for name, value in middle.items())
+        design.notes.append(f"{chosen} is the middle of the trained range; --at gives another.")
+    return design
+
+
+def on_slider(value: float, ends: tuple[float, float]) -> float:
+    """A value within a range, with no more digits than a hand can set."""
+    low, high = ends
+    return float(np.clip(round(value, 2 - int(np.floor(np.log10(high - low)))), low, high))
+
+
 class Subject:
-    """Times, fields, framing and colour ranges, chosen once so that all views and frames agree."""
+    """Times, fields, framing and colour ranges, chosen once so that all views and frames agree.
+
+    Given the model of `designs` that `flow` comes from, `design` can be changed.
+    """
 
     def __init__(
         self,
@@ -54,10 +94,29 @@ class Subject:
         *,
         plane: str | None = None,
         whole: bool = False,
+        designs: DesignModel | None = None,
     ) -> None:
-        self.flows = {flow.name: flow} if case is None else {"Solver": case, "Model": flow}
-        self.flow = flow if case is None else case
+        self.designs, self._asked = designs, times
+        self._take(flow, case, times)
+        self.plane = choose_plane(self.flow, plane)
+        self.window = wake_window(self.flow, self.plane, whole=whole)
+
+    @property
+    def design(self) -> dict[str, float]:
+        return getattr(self.flow, "card", {}).get("design", {})
+
+    @design.setter
+    def design(self, values: dict[str, float]) -> None:
+        assert self.designs is not None
+        self._take(self.designs.at(values, extrapolate=True), None, self._asked)
+
+    def _take(self, flow: Flow, case: Flow | None, times: Times) -> None:
+        self.flows, self.flow = {flow.name: flow}, flow
+        self.loaded = dict(self.flows)  # as forces need them: a design keeps its own walls
         if case is not None:
+            flow = flow.in_step_with(case) if isinstance(flow, AtDesign) else flow
+            self.loaded, flow = {"Solver": case, "Model": flow}, paired(flow, case)
+            self.flows, self.flow = {"Solver": case, "Model": flow}, case
             check_geometry(flow, case)
             if times is None and len(case.times):
                 times = [time for time in case.times if predicts(flow, time)] or case.times
@@ -67,10 +126,16 @@ class Subject:
         self.names = list(dict.fromkeys(n for each in snapshots for n in shown_names(each)))
         if not self.names:
             raise InputError(f"{flow.name} has no field to show. Add its data files.")
-        self.plane = choose_plane(self.flow, plane)
-        self.window = wake_window(self.flow, self.plane, whole=whole)
+        self._history: dict[str, Trace] | None = None
         self._section: tuple[Geometry, Plane, Section] | None = None
         self._colours: dict[str, tuple[Colours, Colours]] = {}
+
+    def at(self, time: float) -> "Subject":
+        """The same flows at one time, with the colour ranges of that time alone."""
+        still = copy(self)
+        still.times = np.array([self.snapshots(time)[0].time])
+        still._colours, still._history = {}, None
+        return still
 
     def snapshots(self, time: float) -> list[Snapshot]:
         return [flow.snapshot(time) for flow in self.flows.values()]
@@ -108,7 +173,7 @@ class Subject:
         if not self.flow.conditions.body:
             return {}
         found = {}
-        for title, flow in self.flows.items():
+        for title, flow in self.loaded.items():
             if isinstance(flow, Case) or first == last:
                 times = flow.times[(flow.times >= first) & (flow.times <= last)].tolist() or [last]
             else:
@@ -122,10 +187,32 @@ class Subject:
                 return {}
         return found
 
-    @cached_property
+    @property
     def history(self) -> dict[str, Trace]:
         """The traces over `times`, if there are several."""
-        return self.traces(*self.times[[0, -1]]) if len(self.times) > 1 else {}
+        if self._history is None:
+            self._history = self.traces(*self.times[[0, -1]]) if len(self.times) > 1 else {}
+        return self._history
+
+    @property
+    def fitted(self) -> Array | None:
+        """The times that a model beside a case was fitted to. A design has none of the case's."""
+        model = self.flows.get("Model") if len(self.flows) > 1 else None
+        return None if model is None or isinstance(model, AtDesign) else model.times
+
+    def results(self) -> dict[str, str]:
+        """By flow, a line of numbers: a design's with their 95 % intervals, or steady forces."""
+        if self.designs is not None:
+            row = self.designs.evaluate(self.design, self.designs.headline, extrapolate=True).iloc[
+                0
+            ]
+            told = (
+                f"{result_label(name)} = {with_spread(row[name], row[f'{name}_uncertainty'])}"
+                for name in self.designs.headline
+            )
+            return {self.flow.name: ", ".join(told)}
+        traces = {} if self.history else self.traces(*self.times[[-1, -1]])
+        return {title: trace.last_values() for title, trace in traces.items()}
 
     def _having(self, name: str, time: float) -> dict[str, Snapshot]:
         named = dict(zip(self.flows, self.snapshots(time), strict=True))

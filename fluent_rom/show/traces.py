@@ -14,6 +14,7 @@ from fluent_rom.flow.references import Frame, describe, unit_force
 
 Zones = str | Iterable[str] | None
 
+ROUND_OFF = 1e-5  # of the largest load
 # For each load the columns of a forces table that can stand for it, the best first.
 COLUMNS = {
     load: {
@@ -74,6 +75,22 @@ class Trace:
         if self.frame is None or self.frame.body is None or "$" not in self.labels[load]:
             return None
         return unit_force(self.frame.reference) / unit_force(self.frame.body)
+
+    def level_range(self, load: str) -> tuple[float, float] | None:
+        """An axis for a load that is constant but for round-off, which would else fill the plot."""
+        size = max(np.abs(values).max() for values in self.values.values())
+        middle = self.values[load].mean()
+        level = np.ptp(self.line(load)[1]) < ROUND_OFF * size
+        return (middle - 0.01 * size, middle + 0.01 * size) if level else None
+
+    def last_values(self) -> str:
+        last = np.array([values[-1] for values in self.values.values()])
+        last[np.abs(last) < 1e-9 * np.abs(last).max()] = 0
+        return ", ".join(
+            f"{self.labels[load]} = {value:.5g}"
+            + (f" (real body {by * value:.5g})" if (by := self.body_factor(load)) else "")
+            for load, value in zip(self.values, last, strict=True)
+        )
 
     def caption(self) -> str:
         """The walls, and the values behind each set of coefficients."""

@@ -2,21 +2,21 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.files import check_output, replacing
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.show.figures import STILLS, save_figure
+from fluent_rom.rom.designs.model import DesignModel
+from fluent_rom.show.figures import STILLS, pixels, save_figure
 from fluent_rom.show.frames import field_figures
-from fluent_rom.show.subject import Subject
+from fluent_rom.show.subject import Subject, one_flow
 
 FRAME_RATE = 12.5  # a GIF counts in hundredths of a second
 # A palette for each frame lets a GIF stream; one for all would hold every frame in memory.
@@ -28,12 +28,14 @@ FILMS: dict[str, dict[str, object]] = {
 
 
 def view(
-    flow: Flow,
+    source: Flow | DesignModel,
     case: Flow | None = None,
     *,
     output: str | Path | None = None,
     field: str | None = None,
     times: Times = None,
+    at: Mapping[str, float] | None = None,
+    extrapolate: bool = False,
     plane: str | None = None,
     whole: bool = False,
     streamlines: bool = False,
@@ -44,12 +46,15 @@ def view(
 
     A picture shows the last of `times`, and a film all. `plane`, such as "z=0.1", slices a 3-D
     flow, and `flat` draws that slice alone. `whole` frames the domain and not the body's wake.
+    A model of designs is shown `at` one design, and its window has a slider for each parameter.
     """
     suffix = Path(output or "").suffix.lower()
     if output is not None and suffix not in (*STILLS, *FILMS):
         known = ", ".join([*STILLS, *FILMS])
         raise InputError(f"{output} names no picture format. End it in {known}.")
-    subject = Subject(flow, case, times, plane=plane, whole=whole)
+    flow = one_flow(source, case, at, extrapolate)
+    designs = source if isinstance(source, DesignModel) and case is None else None
+    subject = Subject(flow, case, times, plane=plane, whole=whole, designs=designs)
     name = field or subject.names[0]
     if output is None:
         if not _can_render(on_screen=True):
@@ -60,7 +65,7 @@ def view(
         return []
 
     output, notes, studio = Path(output), [], None
-    inputs = [source for each in subject.flows.values() for source in each.sources]
+    inputs = [path for each in subject.flows.values() for path in each.sources]
     check_output(output, inputs)
     with ExitStack() as resources:
         if flow.dimension == 3 and flow.mesh is not None and not flat:
@@ -83,15 +88,14 @@ def view(
 def _write_film(path: Path, figures: Iterator[Figure]) -> None:
     from imageio_ffmpeg import write_frames
 
-    first = next(figures)
-    canvas = FigureCanvasAgg(first)
+    frames = map(pixels, figures)
+    first = next(frames)
     common = {"fps": FRAME_RATE, "quality": None, "macro_block_size": 2, "pix_fmt_in": "rgba"}
     options = common | FILMS[path.suffix.lower()]
-    with closing(write_frames(path.absolute(), canvas.get_width_height(), **options)) as film:
+    with closing(write_frames(path.absolute(), first.shape[1::-1], **options)) as film:
         film.send(None)
-        for _ in chain([first], figures):
-            canvas.draw()
-            film.send(canvas.buffer_rgba())
+        for frame in chain([first], frames):
+            film.send(frame)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fluent_rom.cli.export import with_progress
-from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_source
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions
 
 
 def report(
@@ -18,6 +18,7 @@ def report(
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Write one HTML file to send: the verdict on a model, its errors, figures and an animation."""
+    from fluent_rom.cli.showing import open_shown
     from fluent_rom.show.report import report
 
     paths = [path for path in (model, case) if path is not None]
@@ -26,7 +27,15 @@ def report(
         for value in given if isinstance(given, list) else [given]:
             if value is not None and value is not False:
                 command.append(f"--{name.replace('_', '-')}" + f"={value}" * (value is not True))
-    flows = [open_source(path, options) for path in paths]
-    progress = partial(with_progress, label="Drawing")
-    print(*report(*flows, output=output, command=command, progress=progress), sep="\n")
+    shown, solved, at = open_shown(model, case, options)
+    verdict = report(
+        shown,
+        solved,
+        output=output,
+        at=at,
+        extrapolate=bool(options.extrapolate),
+        command=command,
+        progress=partial(with_progress, label="Drawing"),
+    )
+    print(*verdict, sep="\n")
     print(f"Wrote {output}.")

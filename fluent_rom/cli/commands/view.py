@@ -6,19 +6,12 @@ from cyclopts import Parameter
 
 from fluent_rom.cli.averaging import AS_IT_IS, Averaging
 from fluent_rom.cli.export import with_progress
-from fluent_rom.cli.options import (
-    AS_STORED,
-    OUTPUT,
-    CaseOptions,
-    TimesOption,
-    open_source,
-    parse_times,
-)
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, TimesOption, parse_times
 from fluent_rom.cli.output import print_notes
 
 
 def view(
-    source: Annotated[Path, Parameter(help="A Fluent folder or file, or a model.")],
+    source: Annotated[Path, Parameter(help="A Fluent folder or file, a model, or designs.")],
     case: Annotated[Path | None, Parameter(help="A case to compare the model with.")] = None,
     /,
     *,
@@ -35,18 +28,26 @@ def view(
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Look at a case or a model in a window, or write a picture or a film without a screen."""
+    from fluent_rom.cli.showing import open_shown
+    from fluent_rom.show.subject import one_flow
     from fluent_rom.show.view import view
 
-    flows = [open_source(path, options) for path in (source, case) if path is not None]
-    flows, times = averaging.applied(flows, times)
+    shown, solved, at = open_shown(source, case, options)
+    flow = one_flow(shown, solved, at, bool(options.extrapolate))
+    flows, times = averaging.applied([flow] if solved is None else [flow, solved], times)
+    if averaging.statistic:
+        shown, solved, at = flows[0], solved and flows[1], {}
     if field and averaging.statistic == "rms":
         field = field.removesuffix("-rms") + "-rms"
     print_notes(dict.fromkeys(note for flow in flows for note in flow.notes))
     notes = view(
-        *flows,
+        shown,
+        solved,
         output=output,
         field=field,
         times=parse_times(times),
+        at=at,
+        extrapolate=bool(options.extrapolate),
         plane=plane,
         whole=whole,
         streamlines=streamlines,

@@ -1,0 +1,50 @@
+"""Where a model came from: its inputs, and the command that makes it again."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from fluent_rom.flow.summary import facts
+from fluent_rom.rom.designs.model import Design, DesignModel
+from fluent_rom.rom.model import Model
+
+PROGRAM = "fluent-rom"
+FILES_NAMED = 6
+INFERRED_UNITS = {"viscosity": "Pa s", "mass": "kg", "damping": "N s/m", "stiffness": "N/m"}
+
+
+def inputs_of(model: Model, sources: Sequence[Path]) -> dict[str, str]:
+    card, rows = model.card, facts(model)
+    names = list(dict.fromkeys(path.name for path in sources))
+    more = f" and {len(names) - FILES_NAMED} more" if len(names) > FILES_NAMED else ""
+    rows["Files"] = ", ".join(names[:FILES_NAMED]) + more
+    if "steps" in card:
+        rows["Training"] = f"{card['steps']:,} steps, seed {card.get('seed', 0)}"
+    rows["Inferred"] = ", ".join(
+        f"{name} {value:.5g} {INFERRED_UNITS[name]}"
+        for name, value in card.get("inferred", {}).items()
+    )
+    rows.pop("Held-out error", None)  # the report opens with it
+    return {title: text for title, text in rows.items() if text}
+
+
+def fit_command(model: Model | DesignModel) -> str:
+    """The command that made the model, or else its options as far as the model records them."""
+    card = model.card
+    if words := card.get("command"):
+        return shlex.join([PROGRAM, *words[words[0] == PROGRAM :]])
+    if isinstance(model, Design | DesignModel):
+        return f"{PROGRAM} fit DESIGNS -o MODEL.rom"
+    options = {"method": model.method}
+    if not model.conditions.steady:
+        options |= {"from": f"{model.times[0]:.9g}", "until": f"{model.times[-1]:.9g}"}
+    if card.get("samples"):
+        options |= {"samples": card["samples"], "sampling": card["sampling"]}
+    elif "seen_cells" in model.arrays:
+        options["data"] = "TABLE"
+    if card.get("inferred"):
+        options["infer"] = ",".join(card["inferred"])
+    if "seconds" in card and "seed" in card:
+        options |= {"budget": f"{card['seconds'] + 3:.0f}", "seed": card["seed"]}
+    words = (word for name, value in options.items() for word in (f"--{name}", str(value)))
+    return shlex.join([PROGRAM, "fit", "CASE", "-o", "MODEL.rom", *words])
