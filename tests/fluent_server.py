@@ -44,6 +44,20 @@ ELEMENTS = {5: "TRIANGLE", 9: "QUADRILATERAL", 10: "TETRAHEDRON", 12: "HEXAHEDRO
 ELEMENTS |= {13: "WEDGE", 14: "PYRAMID", POLYHEDRON: "POLYHEDRON"}
 STORED = {"SV_P": "pressure", "SV_U": "x-velocity", "SV_V": "y-velocity", "SV_W": "z-velocity"}
 TYPES = {np.float32: field_data_pb2.FLOAT_ARRAY, np.float64: field_data_pb2.DOUBLE_ARRAY}
+BRANCHES = {  # the parts of the settings tree that are held, by their keys in `settings`
+    "setup/cell-zone-conditions/fluid": "fluid",
+    "setup/boundary-conditions/wall": "wall",
+    "setup/boundary-conditions/velocity-inlet": "velocity-inlet",
+    "setup/boundary-conditions/pressure-outlet": "pressure-outlet",
+    "setup/materials/fluid": "materials",
+    "setup/named-expressions": "expressions",
+    "solution/monitor/residual/equations": "equations",
+    "solution/run-calculation/transient-controls/max-iter-per-time-step": "iteration-limit",
+    "solution/run-calculation/parameters/max-iter-per-time-step": "iteration-limit",
+    "file/auto-save": "auto-save",
+    "solution/calculation-activity/auto-save": "auto-save",
+}
+PATIENCE = 120  # seconds that any wait may last, which only a failing test uses up
 PAUSE = 7  # the id of the registration
 
 
@@ -61,7 +75,7 @@ class StandIn:
         self.flow, self.step, self.size, self.seed = flow, step, size, seed
         self.dtype, self.lists_shear = dtype, lists_shear
         self.password, self.calls, self.before = secrets.token_hex(8), [], {}
-        self.version, self.time_origin = "(25 2 0)", 0.0
+        self.version, self.time_origin, self.socket = "(25 2 0)", 0.0, None
         self.ids = {name: number for number, name in enumerate(self.mesh.zones, 2)}
         self.names = {number: name for name, number in self.ids.items()}
         self.switches = {"rp-unsteady?": True, "rp-lam?": True, "data-valid?": True}
@@ -80,10 +94,11 @@ class StandIn:
             "wall": dict.fromkeys(self.mesh.walls, still),
             "velocity-inlet": {"inlet": {"momentum": {"velocity-magnitude": number}}},
             "pressure-outlet": {"outlet": {"momentum": {"gauge-pressure": number}}},
-            "max-iter-per-time-step": 17,
+            "iteration-limit": 17,
         }
         self.written, self.files, self.commands = {}, set(), []
         self.can_save, self.cut_short, self.ghosts = True, None, 0
+        self.inactive, self.centroid_width = set(), self.mesh.dimension
         self.iterating = self.interrupted = self.pausing = self.stuck = False
         self.events, self.resumed, self.registered = [], threading.Event(), threading.Event()
 
@@ -132,7 +147,7 @@ class StandIn:
                 self.resumed.clear()
                 self.before.get("pause", lambda: None)()
                 self.emit({"autopauseevent": {"level": PAUSE, "index": self.step}})
-                self.stuck |= not self.resumed.wait(20)
+                self.stuck |= not self.resumed.wait(PATIENCE)
             if self.interrupted:
                 break
         self.iterating = False
@@ -167,6 +182,8 @@ class StandIn:
 
     def SchemeEval(self, request, context):
         text = request.input.list.item[1].list.item[1].str
+        if text.startswith("(set-session-idle-timeout"):
+            return {"output": {"b": True}}
         word = re.search(r"""([^\s'"(]+)"?\)$""", text)[1]
         if text.startswith("(rpgetvar"):
             value = self.variables()[word]
@@ -192,11 +209,12 @@ class StandIn:
         return {"domainsInfo": [{"name": "mixture", "domainId": 1}], "zonesInfo": zones}
 
     def GetSvarsInfo(self, request, context):
+        widths = {"SV_CENTROID": self.centroid_width}
         return {
             "svarsInfo": [
                 {
                     "name": name,
-                    "dimension": 1 if name in STORED else self.mesh.dimension,
+                    "dimension": 1 if name in STORED else widths.get(name, self.mesh.dimension),
                     "fieldType": TYPES[self.dtype],
                 }
                 for name in self.offered(self.names[request.zoneId])
@@ -207,6 +225,8 @@ class StandIn:
         for number in reversed(request.zones):
             zone = self.names[number]
             values = self.values(request.name, zone)[self.order(zone)].astype(self.dtype)
+            if request.name == "SV_CENTROID":
+                values = np.pad(values, [(0, 0), (0, self.centroid_width - values.shape[1])])
             info = {"fieldType": TYPES[self.dtype], "fieldSize": values.size, "zone": number}
             yield {"payloadInfo": info}
             raw = values.tobytes()
@@ -290,10 +310,35 @@ class StandIn:
     # Settings and commands
 
     def GetAttrs(self, request, context):
-        return {"values": _value({"active?": True, "read-only?": False})}
+        active = request.path_info.path not in self.inactive
+        return {"values": _value({"active?": active, "read-only?": False})}
 
     def GetVar(self, request, context):
-        return {"value": _value(self.settings[request.path_info.path.rpartition("/")[2]])}
+        holder, key = self.locate(request)
+        return {"value": _value(holder[key])}
+
+    def SetVar(self, request, context):
+        holder, key = self.locate(request)
+        assert not isinstance(holder[key], dict | list)
+        holder[key] = request.value.ListFields()[0][1]
+        return {}
+
+    def GetObjectNames(self, request, context):
+        holder, key = self.locate(request)
+        return {"names": list(holder[key])}
+
+    def GetListSize(self, request, context):
+        holder, key = self.locate(request)
+        return {"size": len(holder[key])}
+
+    def locate(self, request):
+        path = request.path_info.path
+        (branch,) = (branch for branch in BRANCHES if f"{path}/".startswith(f"{branch}/"))
+        holder, key = self.settings, BRANCHES[branch]
+        for part in path.removeprefix(branch).split("/")[1:]:
+            holder = holder[key]
+            key = int(part) if isinstance(holder, list) else part
+        return holder, key
 
     def ExecuteQuery(self, request, context):
         return {"reply": _value({"iterating?": self.iterating}[request.query])}
@@ -301,13 +346,17 @@ class StandIn:
     def ExecuteCommand(self, request, context):
         arguments = {name: v.ListFields()[0][1] for name, v in request.args.value_map.m.items()}
         self.commands.append((request.command, arguments))
-        if request.command == "dual-time-iterate":
-            self.calculate(arguments["time-step-count"])
-        elif request.command == "interrupt":
-            self.interrupted = True
-        elif request.command == "write-case-data" and self.can_save:
-            self.files |= {arguments["file-name"], arguments["file-name"].replace(".cas", ".dat")}
+        self.execute(request.command, arguments)
         return {}
+
+    def execute(self, command, arguments):
+        if command == "dual-time-iterate":
+            self.calculate(arguments["time-step-count"])
+        elif command == "interrupt":
+            self.interrupted = True
+        elif command.startswith("write-case") and self.can_save:
+            name = arguments["file-name"]
+            self.files |= {name, name.replace(".cas", ".dat" if "data" in command else ".cas")}
 
     # The pause after a time step. It lasts until it is resumed, even once unregistered.
 
@@ -335,6 +384,8 @@ class StandIn:
 def _value(value):
     if isinstance(value, dict):
         return {"value_map": {"m": {key: _value(item) for key, item in value.items()}}}
+    if isinstance(value, list):
+        return {"value_list": {"lst": list(map(_value, value))}}
     return {{bool: "boolean", int: "integer", float: "real", str: "string"}[type(value)]: value}
 
 
@@ -350,9 +401,9 @@ def _handler(fluent, method):
             context.abort(grpc.StatusCode.UNIMPLEMENTED, method.name)
         try:
             fluent.before.get(method.name, lambda: None)()
+            given = getattr(fluent, method.name)(request, context)
         except Refusal as refusal:
             context.abort(grpc.StatusCode.INTERNAL, str(refusal))
-        given = getattr(fluent, method.name)(request, context)
         return (reply(**part) for part in given) if method.server_streaming else reply(**given)
 
     ends = ("stream" if s else "unary" for s in (method.client_streaming, method.server_streaming))
@@ -386,6 +437,8 @@ def serving(fluent, certificates, server_info):
     )
     secure = grpc.ssl_server_credentials([(key, own)], authority, require_client_auth=True)
     port = server.add_secure_port("127.0.0.1:0", secure)
+    if fluent.socket:  # the local route on Linux
+        server.add_insecure_port(f"unix:{fluent.socket}")
     server_info.write_text(f"127.0.0.1:{port}\n{fluent.password}\n")
     fluent.server_info, fluent.crash = server_info, lambda: server.stop(0)
     server.start()

@@ -1,6 +1,8 @@
 """Stand-ins for Fluent, and sessions of the real client on them."""
 
 import shutil
+import sys
+import tempfile
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -17,8 +19,11 @@ pytest.importorskip("ansys.fluent.core")
 if not shutil.which("openssl"):
     pytest.skip("the stand-in's certificates need openssl", allow_module_level=True)
 
-from fluent_server import StandIn, make_certificates, serving
+from ansys.fluent.core import utils
+from ansys.fluent.core.solver import error_message
+from fluent_server import PATIENCE, Refusal, StandIn, make_certificates, serving
 
+LOAD_ONCE = cache(utils.load_module)
 RING = annulus(np.geomspace(0.5, 8, 7), 16)
 STEP = 1 / 16
 
@@ -70,6 +75,23 @@ def wave(mesh=RING):
 INFLOW = "inlet", "x-velocity"
 
 
+def refuse(text):
+    raise Refusal(text)
+
+
+def wait_for(event):
+    assert event.wait(PATIENCE)
+
+
+@pytest.fixture
+def socket():
+    """A path for a Unix socket, which may have 107 characters at most."""
+    if sys.platform == "win32":
+        pytest.skip("Fluent has no Unix socket on Windows")
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "socket"
+
+
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates")
@@ -78,8 +100,12 @@ def certificates(tmp_path_factory):
 
 
 @pytest.fixture
-def serve(certificates, tmp_path_factory):
+def serve(certificates, tmp_path_factory, monkeypatch):
     """Start a stand-in, by default of the wave at step 40. None may be closed or left waiting."""
+    # For each session the client runs its settings module anew, and composes spelling hints for
+    # errors that it then swallows. That is most of the time of a test.
+    monkeypatch.setattr(utils, "load_module", LOAD_ONCE)
+    monkeypatch.setattr(error_message, "closest_allowed_names", lambda *_: [])
     started = []
     with ExitStack() as stack:
 

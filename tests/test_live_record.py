@@ -1,10 +1,13 @@
 """Recordings: what they hold, how they stop and resume, and what they leave of Fluent."""
 
 import logging
+import os
+import re
 import signal
 import sys
 import threading
-from time import sleep
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,8 +19,11 @@ from live_fixtures import (  # noqa: F401
     cylinder,
     fields,
     join,
+    refuse,
     replayed_cylinder,
     serve,
+    socket,
+    wait_for,
     wave,
 )
 
@@ -42,15 +48,9 @@ def assert_is_the_wave(case):
 
 def user(fluent, action):
     """Someone who acts in Fluent once the recorder is listening."""
-    thread = threading.Thread(target=lambda: fluent.registered.wait(20) and action())
+    thread = threading.Thread(target=lambda: wait_for(fluent.registered) or action(), daemon=True)
     thread.start()
     return thread
-
-
-def refuse(text):
-    from fluent_server import Refusal
-
-    raise Refusal(text)
 
 
 def test_a_recording_gives_the_forces_of_the_files_in_two_partition_orders(join, tmp_path):
@@ -198,6 +198,34 @@ def test_following_stores_what_the_user_calculates(serve, cli, tmp_path, limit):
     assert_is_the_wave(open_case(tmp_path))
 
 
+def test_the_recipe_for_fluents_python_console_records(serve, socket, tmp_path, monkeypatch):
+    from fluent_server import PATIENCE, StandIn
+
+    fluent = StandIn(wave(), 40, STEP)
+    fluent.socket = socket
+    serve(fluent)
+
+    def start_grpc_server(name):
+        Path(name).write_text(f"unix:{socket}\n{fluent.password}\n")
+
+    page = (Path(__file__).parents[1] / "docs" / "live.md").read_text("utf-8")
+    (recipe,) = (code for code in re.findall("```python(.*?)```", page, re.S) if "tui" in code)
+    server = SimpleNamespace(start_grpc_server=start_grpc_server)
+    console = {"solver": SimpleNamespace(tui=SimpleNamespace(server=server))}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    exec(recipe, console)
+    with console["log"], console["recorder"] as recorder:
+        try:
+            wait_for(fluent.registered)
+            fluent.calculate(8)
+            assert recorder.wait(PATIENCE) == 0
+        finally:
+            recorder.kill()
+    assert "Following Fluent" in Path("record.txt").read_text()
+    assert steps_of("wake") == [48]
+
+
 def test_an_error_while_following_reaches_the_caller_and_frees_fluent(join, tmp_path):
     fluent, session = join()
     calculate = session.settings.solution.run_calculation.dual_time_iterate
@@ -211,11 +239,11 @@ def test_an_error_while_following_reaches_the_caller_and_frees_fluent(join, tmp_
 def test_a_pause_that_begins_while_we_leave_is_resumed(join, tmp_path):
     fluent, session = join()
     pausing, leaving = threading.Event(), threading.Event()
-    fluent.before["pause"] = lambda: (pausing.set(), leaving.wait(20))
+    fluent.before["pause"] = lambda: (pausing.set(), wait_for(leaving))
     fluent.before["UnregisterPauseOnSolutionEvents"] = leaving.set
     with following(session, tmp_path):
         thread = user(fluent, lambda: fluent.calculate(3))
-        pausing.wait(20)
+        wait_for(pausing)
     thread.join()
     assert (fluent.step, fluent.stuck) == (43, False)
 
@@ -234,15 +262,16 @@ def test_ctrl_c_while_following_leaves_fluent_calculating(serve, cli, tmp_path, 
 
 
 def test_ctrl_c_while_advancing_keeps_fluent_and_the_recording(serve, cli, tmp_path):
-    fluent = serve()
+    fluent, left = serve(), threading.Event()
 
     def press():
         if fluent.step == 41:
-            sleep(0.3)  # into the step: within gRPC's own sending, a signal leaks its lock
             signal.raise_signal(signal.SIGTERM)
+            wait_for(left)
 
     fluent.before["ExecuteCommand"] = press
     assert cli("record", *fluent.options, "-o", tmp_path, "--steps", 50)[0] == 130
+    left.set()
     assert steps_of(tmp_path) == [40, 41]
 
 
@@ -277,6 +306,7 @@ def test_the_password_is_in_no_message_log_or_file(serve, cli, tmp_path, caplog)
         (f"\ufeff{address}\r\n\r\n{password} \r\n", "as ***"),
         (f"{address}\n{password}0\n", "*** is the wrong password"),
         (f"{password}\n{address}\n", "not a server-info file"),
+        (f"[::1]:1\n{password}\n", "not IPv6"),
         ("", "not a server-info file"),
     ]:
         fluent.server_info.write_text(text, "utf-8")
@@ -293,6 +323,7 @@ def test_no_connection_falls_back_to_plain_text(serve, cli, tmp_path):
     command = "record", "--server-info", fluent.server_info, "-o", tmp_path, "--steps", 1
     assert "no secure local route" in cli(*command)[2]
     assert cli(*command, "--insecure")[0] == 1  # the client refuses it on one machine
+    assert "exclude each other" in cli("record", *fluent.options, "--insecure")[2]
     assert not fluent.calls
 
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from exact import annulus
 from live_fixtures import RING, STEP, certificates, fields, join, serve, wave  # noqa: F401
@@ -12,8 +13,9 @@ from made_flows import EVERY_SHAPE, case_on, least_squares_model, mesh_of
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.forces import forces
 from fluent_rom.flow.mesh import CellZone, Mesh
-from fluent_rom.live import push, record
+from fluent_rom.live import push, record, run_designs
 from fluent_rom.open import open_case
+from fluent_rom.write.formats import write
 from fluent_rom.write.grid import to_pyvista
 
 # ruff: noqa: F811
@@ -32,9 +34,9 @@ def assert_is_the_wave(case, time=40 * STEP):
 
 
 @pytest.mark.parametrize(("lists_shear", "dtype"), [(True, np.float64), (False, np.float32)])
-def test_a_session_opens_as_a_case(join, lists_shear, dtype):
+def test_a_session_opens_as_a_case(join, tmp_path, lists_shear, dtype):
     fluent, session = join(flow=wave(TWO_ZONES), lists_shear=lists_shear, dtype=dtype)
-    fluent.ghosts = 3
+    fluent.ghosts, fluent.centroid_width = 3, 2 if lists_shear else 3
     fluent.rp["reference-density"] = "1.225"  # left at its default, and not the fluid's
     fluent.rp["monitor/report-definitions"] = (
         '(((name . "cd") (report-definition drag (force-vector 0. 1. 0.) '
@@ -57,6 +59,8 @@ def test_a_session_opens_as_a_case(join, lists_shear, dtype):
     force += wall.sizes @ exact.vector("wall-shear", "cylinder")
     assert forces(case)[["force_x", "force_y"]].to_numpy()[0] == pytest.approx(force, rel=1e-6)
     assert to_pyvista(case).n_cells == RING.cell_count
+    write(case, tmp_path / "now.vtu")
+    assert_is_the_wave(open_case(tmp_path / "now.vtu"))
     assert not fluent.commands
     assert session.is_active()
 
@@ -101,6 +105,9 @@ def test_what_the_client_passes_over_in_silence_is_an_error(join):
 
 def test_a_session_that_cannot_be_read_names_the_remedy(join):
     fluent, session = join()
+    fluent.inactive.add("setup/boundary-conditions")
+    with pytest.raises(InputError, match=r"could not answer setup\.boundary.*inactive"):
+        open_case(session)
     fluent.iterating = True
     with pytest.raises(InputError, match="is calculating"):
         open_case(session)
@@ -162,6 +169,13 @@ def test_a_real_fluent_records_what_it_saves(tmp_path):
     with pyfluent.launch_fluent(case_data_file_name=path, **launch) as session:
         recorded = record(session, tmp_path / "recording", steps=2)
         backup = push(recorded, session)
+        viscosity = recorded.conditions.viscosity
+        plan = pd.DataFrame({"viscosity": [2 * viscosity]})
+        with pytest.raises(InputError, match="have not repeated"):
+            run_designs(plan, tmp_path / "runs", session=session, model=recorded, steps=3)
+        assert open_case(session).conditions.viscosity == viscosity
+    begun = open_case(tmp_path / "runs" / "design_01.unfinished")
+    assert begun.conditions.viscosity == pytest.approx(2 * viscosity)
     saved = open_case(tmp_path / backup.replace(".cas", ".dat"))
     ours, theirs = (forces(case).iloc[-1] for case in (recorded, saved))
     for name in ("time", "cd_pressure", "cd_viscous", "force_x"):

@@ -1,4 +1,4 @@
-"""Joining a Fluent that someone else started, and leaving it as it was."""
+"""Joining a Fluent that someone else started, or launching one of our own."""
 
 import re
 import sys
@@ -18,6 +18,7 @@ SUPPORTED = (
 )
 ADDRESS = re.compile(r"unix:.+|[\w.-]+:\d{1,5}")
 LONGEST_SERVER_INFO = 4096
+EXIT_SECONDS = 30
 
 
 def pyfluent() -> Any:
@@ -75,6 +76,39 @@ def attach(
             session.exit()
         finally:
             client.config.force_exit_timeout = timeout
+
+
+@contextmanager
+def launch(dimension: int, cores: int | None, folder: Path) -> Iterator[Any]:
+    """A session on a new Fluent that works in `folder`, and that ends with the block."""
+    client = pyfluent()
+    if cores is not None and cores < 1:
+        raise InputError(f"--cores is {cores}. It must be 1 or more.")
+    try:
+        with redirect_stdout(sys.stderr):
+            session = client.launch_fluent(
+                dimension=dimension,
+                precision="double",
+                processor_count=cores,
+                cwd=folder.resolve(),
+                start_container=False,
+                cleanup_on_exit=True,
+                start_transcript=False,
+            )
+    except FileNotFoundError:
+        raise InputError(
+            "No Fluent is found to launch. Set AWP_ROOT252, or the like for its release, to the "
+            f"Ansys folder, or start Fluent yourself and give --server-info. {SUPPORTED}"
+        ) from None
+    except Exception as error:
+        raise InputError(
+            f"Fluent did not start: {reason(error.__cause__ or error, None)}. Check its licence, "
+            f"and its transcript in {folder}. {SUPPORTED}"
+        ) from None
+    try:
+        yield session
+    finally:
+        session.exit(timeout=EXIT_SECONDS)  # then it is killed, so that it holds no licence
 
 
 def _advice(cause: str) -> str:

@@ -16,11 +16,10 @@ from fluent_rom.flow.cycles import Cycles, settled_cycles
 from fluent_rom.flow.errors import InputError
 from fluent_rom.live.pausing import between_steps
 from fluent_rom.live.recording import Recording
-from fluent_rom.live.solver import Clock, Solver
+from fluent_rom.live.solver import POLL_SECONDS, Clock, Solver
 from fluent_rom.read.folder import open_case
 from fluent_rom.write.udf_options import Sampling, check_range
 
-POLL_SECONDS = 0.2
 SLACK = 0.01  # of a time step: Fluent's clock gathers round-off
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, primitive
 from fluent_rom.flow.flow import Flow
-from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.live.matching import places
 from fluent_rom.live.mesh import fluid_zones
 from fluent_rom.live.solver import Solver
@@ -16,6 +15,8 @@ from fluent_rom.read.solution import FIELDS
 from fluent_rom.write.fluent import SOLVED
 
 BACKUP = "before-push"
+
+Values = dict[str, dict[str, Array]]  # by variable and zone
 
 
 def push(flow: Flow, session: Any, time: float | None = None) -> str:
@@ -26,25 +27,28 @@ def push(flow: Flow, session: Any, time: float | None = None) -> str:
     """
     solver = Solver(session)
     solver.check_ready()
-    cells = fluid_zones(solver.zones())
-    values = _in_fluents_order(flow.snapshot(time), flow.name, solver, cells)
-    backup = _save(solver)
+    values = in_fluents_order(flow, time, solver)
+    backup = save(solver, BACKUP)
     try:
-        for variable, parts in values.items():
-            solver.write(variable, parts)
-        for variable, parts in values.items():
-            back = solver.read(variable, cells)
-            if not all(np.array_equal(back[zone].ravel(), parts[zone]) for zone in cells):
-                raise InputError(f"Fluent did not keep the {FIELDS[variable]} that it was sent.")
+        send(solver, values)
     except InputError as error:
         raise InputError(f"{error} To undo the push, read the case and data {backup}.") from None
     return backup
 
 
-def _in_fluents_order(
-    snapshot: Snapshot, owner: str, solver: Solver, cells: dict[str, int]
-) -> dict[str, dict[str, Array]]:
-    """What to send, by variable and zone. The client would send any length, type or NaN."""
+def send(solver: Solver, values: Values) -> None:
+    """Write the values, and read them back."""
+    for variable, parts in values.items():
+        solver.write(variable, parts)
+    for variable, parts in values.items():
+        back = solver.read(variable, {zone: len(part) for zone, part in parts.items()})
+        if not all(np.array_equal(back[zone].ravel(), parts[zone]) for zone in parts):
+            raise InputError(f"Fluent did not keep the {FIELDS[variable]} that it was sent.")
+
+
+def in_fluents_order(flow: Flow, time: float | None, solver: Solver) -> Values:
+    """What to send. The client would send any length, type or NaN."""
+    snapshot, owner, cells = flow.snapshot(time), flow.name, fluid_zones(solver.zones())
     centres, dimension = snapshot.geometry.centres, 3 if solver.evaluate("(rp-3d?)") else 2
     positions = np.concatenate(list(solver.read("SV_CENTROID", cells).values()))
     rows = places(centres, positions) if centres.shape[1] == dimension else None
@@ -67,15 +71,17 @@ def _in_fluents_order(
     return values
 
 
-def _save(solver: Solver) -> str:
+def save(solver: Solver, prefix: str, with_data: bool = True) -> str:
+    """Have Fluent save its case in its working folder under a new name, and return that."""
+
     def exists(stem: str) -> list[bool]:
         return [solver.evaluate(f'(file-exists? "{stem}.{kind}.h5")') for kind in ("cas", "dat")]
 
-    stem = next(f"{BACKUP}-{n}" for n in count(1) if not any(exists(f"{BACKUP}-{n}")))
-    solver.setting("file.write_case_data")(file_name=f"{stem}.cas.h5")
-    if not all(exists(stem)):
+    stem = next(f"{prefix}-{n}" for n in count(1) if not any(exists(f"{prefix}-{n}")))
+    solver.setting("file.write_case" + "_data" * with_data)(file_name=f"{stem}.cas.h5")
+    if exists(stem) != [True, with_data]:
         raise InputError(
-            f"Fluent did not save {stem}.cas.h5 with its data, so nothing was sent. "
-            "Check that its working folder can be written to."
+            f"Fluent did not save {stem}.cas.h5{' with its data' * with_data}, so nothing was "
+            "changed. Check that its working folder can be written to."
         )
     return f"{stem}.cas.h5"

@@ -123,6 +123,13 @@ class Recording:
         self.entries.append(entry)
         return True
 
+    def close_from(self, time: float) -> None:
+        """Keep the full fields from `time` on, as a plain series that is not resumed."""
+        for entry in self.entries:
+            if entry.time < time:
+                (self.folder / f"{_stem(entry.step)}.dat.h5").unlink()
+        (self.folder / LOG).unlink()
+
     def _use(self, case: CaseFile) -> None:
         self._reader = Reader(self.solver, case)
         if self.sampling:
@@ -134,7 +141,7 @@ class Recording:
         return _append(self.table_path, length, header + self._sampler.rows(snapshot))
 
     def _write_fields(self, data: LiveData, moved: LiveCase | None) -> None:
-        stem = f"{STEM}-{data.step:05d}"
+        stem = _stem(data.step)
         case_name = f"{stem}.cas.h5" if moved else CASE
         if moved:
             self._write_case(moved, self.folder / case_name)
@@ -173,6 +180,10 @@ class Recording:
             f"At step {clock.step} Fluent is in another run than the one in {self.folder}: "
             f"{evidence}. Read the data of that run, or record to a new folder."
         )
+
+
+def _stem(step: int) -> str:
+    return f"{STEM}-{step:05d}"
 
 
 def _read_log(folder: Path) -> list[Entry]:

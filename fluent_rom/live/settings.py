@@ -58,7 +58,7 @@ def fetch_zone_settings(solver: Solver, mesh: Mesh, ids: Mapping[str, int]) -> s
             momentum = states[name].get("momentum", {})
             if kind == "wall":
                 texts[name] = _wall(momentum)
-            elif _is_constant(momentum):
+            elif is_constant(momentum):
                 texts[name] = _opening(solver, mesh, name)
     return "\n".join(
         f"(39 ({ids[name]} {kind} {name} 1)({texts.get(name, '')}))"
@@ -81,7 +81,7 @@ def _wall(momentum: Mapping[str, Any]) -> str:
     return f"{_flags({'moving?': moves})} (shear-bc . {int('no slip' not in words)})"
 
 
-def _is_constant(momentum: Mapping[str, Any]) -> bool:
+def is_constant(momentum: Mapping[str, Any]) -> bool:
     """Whether every input is a number, and none a profile, function or expression."""
     return all(
         value == "value" if key == "option" else not isinstance(value, str)

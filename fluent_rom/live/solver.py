@@ -1,8 +1,10 @@
 """PyFluent's calls, with their silent failures turned into errors."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import isclose
 from operator import attrgetter
 from typing import Any
 
@@ -11,6 +13,10 @@ import numpy as np
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.live.connection import pyfluent, reason
+
+POLL_SECONDS = 0.2
+
+Setting = tuple[str | int, ...]  # a path in the settings, with zone names and list indices
 
 
 @dataclass(frozen=True)
@@ -77,9 +83,27 @@ class Solver:
         """Refuse a solution that is absent, or that changes while it is read."""
         if not self.evaluate("(data-valid?)"):
             raise InputError("Fluent has no solution. Initialise the case or read its data.")
-        with self.asking("tell whether it is calculating") as session:
-            if session.settings.solution.run_calculation.iterating():
-                raise InputError("Fluent is calculating. Wait for it, or record with --follow.")
+        self.check_idle()
+
+    def check_idle(self) -> None:
+        if self.is_calculating():
+            raise InputError("Fluent is calculating. Wait for it, or record with --follow.")
+
+    def is_calculating(self) -> bool:
+        if not self.evaluate("(data-valid?)"):  # the query may be inactive without a solution
+            return False
+        return bool(self.setting("solution.run_calculation.iterating")())
+
+    def has_case(self) -> bool:
+        with self.asking("tell whether it has a case") as session:
+            return session.settings.file.write_case.is_active()
+
+    def moves_its_mesh(self) -> bool:
+        zones = self.state(("setup", "cell_zone_conditions", "fluid")).values()
+        sliding = any(zone.get("mesh_motion", {}).get("enable") for zone in zones)
+        with self.asking("tell whether its mesh moves") as session:
+            scheme = session.scheme
+            return sliding or (scheme.is_defined("sg-dynmesh?") and scheme.eval("(sg-dynmesh?)"))
 
     def zones(self) -> dict[str, ZoneInfo]:
         """The zones that are not empty."""
@@ -130,7 +154,11 @@ class Solver:
             run = session.settings.solution.run_calculation
             controls = run.parameters if "parameters" in run.child_names else run.transient_controls
             limit = controls.max_iter_per_time_step()
-            run.dual_time_iterate(time_step_count=steps, max_iter_per_step=limit)
+            _awaited(run.dual_time_iterate, time_step_count=steps, max_iter_per_step=limit)
+
+    def iterate(self, count: int) -> None:
+        with self.asking("iterate") as session:
+            _awaited(session.settings.solution.run_calculation.iterate, iter_count=count)
 
     def setting(self, path: str) -> Callable[..., Any]:
         """A setting or command by its dotted path. Call it to read or run it."""
@@ -140,6 +168,56 @@ class Solver:
                 return attrgetter(path)(session.settings)(**arguments)
 
         return call
+
+    def state(self, setting: Setting) -> Any:
+        with self.asking(f"send {_named(setting)}"):
+            return self._find(setting).get_state()
+
+    def change(self, setting: Setting, value: float | str) -> None:
+        """Set a value and read it back: Fluent may clip it, or only print its complaint."""
+        with self.asking(f"set {_named(setting)} to {value}"):
+            found = self._find(setting)
+            found.set_state(value)
+            kept = found.get_state()
+        if not _same(kept, value):
+            raise InputError(
+                f"Fluent has {_named(setting)} at {kept} after it was set to {value}. "
+                "Check that the value is allowed."
+            )
+
+    def stop_autosave(self) -> None:
+        with self.asking("find its autosave") as session:
+            older = "auto_save" in session.settings.file.child_names  # up to 2025 R2
+        place = ("file",) if older else ("solution", "calculation_activity")
+        if self.state(setting := (*place, "auto_save", "data_frequency")):
+            self.change(setting, 0)
+
+    def _find(self, setting: Setting) -> Any:
+        found = self.session.settings
+        for key in setting:
+            is_part = key in getattr(type(found), "child_names", ())  # or else a name or an index
+            found = getattr(found, str(key)) if is_part else found[key]
+        return found
+
+
+def _awaited(command: Callable[..., Any], **arguments: int) -> None:
+    """Run a long command on another thread: Ctrl-C within gRPC can leave its channel locked."""
+    thread = ThreadPoolExecutor(1)
+    running = thread.submit(command, **arguments)
+    thread.shutdown(wait=False)
+    while not running.done():
+        wait([running], POLL_SECONDS)
+    running.result()
+
+
+def _named(setting: Setting) -> str:
+    return "/".join(map(str, setting))
+
+
+def _same(kept: Any, sent: float | str) -> bool:
+    if isinstance(sent, str):
+        return str(kept).replace(" ", "") == sent.replace(" ", "")
+    return isinstance(kept, int | float) and isclose(kept, sent, rel_tol=1e-6, abs_tol=1e-30)
 
 
 def _whole(values: Array | None, count: int, what: str, zone: str) -> Array:

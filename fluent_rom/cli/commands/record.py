@@ -1,4 +1,6 @@
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -67,9 +69,9 @@ def record(
     """
     from rich.console import Console
 
-    from fluent_rom.cli.commands.udf import _read_probes
     from fluent_rom.live.connection import attach
     from fluent_rom.live.driving import Plan, Recorder
+    from fluent_rom.read.samples import read_points
 
     plan = Plan(
         every=every,
@@ -79,23 +81,19 @@ def record(
         until_periodic=until_periodic,
         periods=periods,
         samples=samples,
-        probes=_read_probes(probes) if probes else (),
+        probes=read_points(probes) if probes else (),
         box=box or (),
         seed=seed,
     )
     console = Console(stderr=True, highlight=False)
-    # A scheduler's SIGTERM must release Fluent as Ctrl-C does.
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with (
-            attach(server_info, certificates=certificates, insecure=insecure) as session,
-            console.status("Reading the mesh") as status,
-        ):
-            report = status.update if console.is_terminal else console.print
-            recorder = Recorder(session, output, plan, report)
-            recorder.run(follow)
-    finally:
-        signal.signal(signal.SIGTERM, usual)
+    with (
+        sigterm_as_ctrl_c(),
+        attach(server_info, certificates=certificates, insecure=insecure) as session,
+        console.status("Reading the mesh") as status,
+    ):
+        report = status.update if console.is_terminal else console.print
+        recorder = Recorder(session, output, plan, report)
+        recorder.run(follow)
 
     recording, entries = recorder.recording, recorder.recording.entries
     print(
@@ -106,3 +104,13 @@ def record(
     source = f"{recording.case_path} --data {recording.table_path}" if plan.sampling else output
     print(f"Next: fluent-rom fit {source} -o model.rom")
     print_notes(recorder.notes)
+
+
+@contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """A scheduler's SIGTERM must release Fluent as Ctrl-C does."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
