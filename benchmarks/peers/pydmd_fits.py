@@ -22,13 +22,13 @@ VALIDATION = 0.1  # the share of the snapshots, at the end, on which a variant i
 Fit = Callable[[Array, Array, int], Predictor]
 
 
-def run_full(problem: Problem, budget: float, seed: int) -> Predictor:
+def run_full(problem: Problem) -> Predictor:
     """Exact DMD of every cell of every training snapshot."""
     fields = problem.case.array(times=problem.times)
     return _exact(problem.times, fields, min(FULL_RANK, len(fields) - 1))
 
 
-def run(problem: Problem, budget: float, seed: int) -> Predictor:
+def run(problem: Problem) -> Predictor:
     """The variant and rank that best forecast the last training snapshots from the others."""
     times = problem.times
     fields = np.array([_interpolate(problem, time) for time in times])

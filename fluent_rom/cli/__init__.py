@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -9,6 +10,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from fluent_rom.cli import commands
 from fluent_rom.flow.errors import InputError
+
+COMMAND: ContextVar[Sequence[str]] = ContextVar("the arguments, for a model to record", default=())
 
 
 def build_app() -> App:
@@ -28,6 +31,7 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    COMMAND.set(sys.argv[1:] if arguments is None else arguments)
     try:
         build_app()(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:

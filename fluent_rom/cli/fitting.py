@@ -15,6 +15,7 @@ from fluent_rom.cli.text import percent, print_table
 from fluent_rom.rom.model import Model
 
 SECONDS_A_LINE = 10
+UNITS = {"viscosity": "Pa s", "damping": "N s/m", "stiffness": "N/m"}
 
 
 @contextmanager
@@ -47,17 +48,26 @@ def print_fit(model: Model, path: Path) -> None:
     if not model.conditions.steady:
         first, last = model.basis.span
         print(f"Window: {model.times[0]:g} to {model.times[-1]:g} s, {len(model.times)} times")
+        if "settles" in card:
+            print(f"Settled window: {card['settles']:g} to {model.times[-1]:g} s")
         if frequency := getattr(model.basis, "frequency", 0):
-            print(f"Frequency: {frequency:.6g} Hz")
+            drift = held_out.get("phase_drift")
+            doubt = "" if drift is None else f"; the phase drifts by {360 * drift:.1g} deg a cycle"
+            print(f"Frequency: {frequency:.6g} Hz{doubt}")
         print(f"Valid: from {first:g} s " + ("on" if isinf(last) else f"to {last:g} s"))
     if "equations" in card:
         print(f"Equations: {card['equations']}")
-        print(f"Training: {card['steps']:,} steps; {card['seconds']:.0f} s in all")
-    if viscosity := card.get("inferred", {}).get("viscosity"):
-        print(f"Inferred viscosity: {viscosity:.5g} Pa s")
+        on_mesh = f", then {card['mesh_steps']:,} on the mesh" if "mesh_steps" in card else ""
+        print(f"Training: {card['steps']:,} steps{on_mesh}; {card['seconds']:.0f} s in all")
+    for name, value in card.get("inferred", {}).items():
+        per_metre = " per metre" * (name != "viscosity" and model.dimension == 2)
+        print(f"Inferred {name}: {value:.5g} {UNITS[name]}{per_metre}")
+    fluctuation = held_out.get("fluctuation_errors")
     columns = {
         "error": held_out["errors"],
-        "of the variation": held_out.get("variation_errors"),
+        **held_out.get("stages", {}),
+        "of the fluctuation": fluctuation,
+        "of the variation": None if fluctuation else held_out.get("variation_errors"),
         "--method pod": card.get("pod_errors"),
     }
     shown = {title: errors for title, errors in columns.items() if errors}

@@ -94,3 +94,24 @@ class Modulated(Harmonics):
         drift = self.cosines(times, np.arange(len(self.drift))) @ self.drift
         turned = super().waves(times) * np.exp(1j * np.outer(drift, self.orders))
         return turned * self.cosines(times, self._terms)
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The modes of a start-up before `switch`, followed by those of the settled flow."""
+
+    early: Harmonics
+    late: Harmonics
+    switch: float
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.early.start, self.late.stop
+
+    @property
+    def frequency(self) -> float:
+        return self.late.frequency
+
+    def __call__(self, times: Array) -> Array:
+        settled = (np.asarray(times) >= self.switch)[:, None]
+        return np.hstack([self.early(times) * ~settled, self.late(times) * settled])

@@ -18,6 +18,7 @@ from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.rom.sampling import Sampler
 
 MOST_BOUNDARY_SAMPLES = 150_000  # of one zone, over all times
+SAME = 1e-5  # of a field's spread
 Record = Mapping[str, Mapping[str, Array]]
 
 
@@ -90,8 +91,8 @@ def boundary_samples(
 ) -> list[Samples]:
     """Stored boundary values at `times`, and the prescribed ones where none are stored.
 
-    Fluent copies the next cell's value to a face wherever the boundary condition leaves it free,
-    so such a value is placed in that cell.
+    Where the boundary condition leaves a value free, a solver may copy the next cell's to the face.
+    Such a value is placed in that cell.
     """
     geometry, parts = case.geometry, []
     rows = np.isin(evidence.times, times)
@@ -100,7 +101,8 @@ def boundary_samples(
         centres = geometry.surface(zone).centres
         faces = rng.permutation(len(centres))[: MOST_BOUNDARY_SAMPLES // rows.sum() + 1]
         known, on_face = _boundary_values(case, evidence, zone)
-        for names, places, points in _placements(geometry, zone, known, on_face, spare_place):
+        copied = {name for name in set(known) - on_face if _is_copied(case, evidence, zone, name)}
+        for names, places, points in _placements(geometry, zone, known, copied, spare_place):
             values = np.full((rows.sum(), len(faces), len(evidence.names)), np.nan)
             for name in names:
                 history = np.broadcast_to(known[name], (len(rows), len(centres)))
@@ -119,12 +121,26 @@ def boundary_samples(
     return parts
 
 
+def _is_copied(case: Case, evidence: Evidence, zone: str, name: str) -> bool:
+    """Whether the samples that lie next to the zone, if any do, equal its stored values."""
+    samples, stored = evidence.samples, evidence.record.get(zone, {}).get(name)
+    if case.mesh is None or stored is None:
+        return False
+    face_of = np.full(max(samples.place.max() + 1, len(case.mesh.centres)), -1)
+    face_of[case.mesh.adjacent(zone)] = np.arange(stored.shape[1])
+    values = samples.values[:, evidence.names.index(name)]
+    rows = (face_of[samples.place] >= 0) & np.isfinite(values)
+    if not rows.any():
+        return False
+    on_faces = stored[np.searchsorted(evidence.times, samples.time[rows]), face_of[samples.place[rows]]]
+    return bool(np.median(np.abs(on_faces - values[rows])) <= SAME * np.nanstd(values))
+
+
 def _placements(
-    geometry: Geometry, zone: str, known: Mapping[str, Array], on_face: set[str], first_place: int
+    geometry: Geometry, zone: str, known: Mapping[str, Array], in_cell: set[str], first_place: int
 ) -> list[tuple[set[str], Array, Array]]:
     """Fields, and the places and points that their values belong to."""
     centres = geometry.surface(zone).centres
-    in_cell = set(known) - on_face if isinstance(geometry, Mesh) else set()
     groups = [(set(known) - in_cell, first_place + np.arange(len(centres)), centres)]
     if isinstance(geometry, Mesh):
         cells = geometry.adjacent(zone)
@@ -158,11 +174,8 @@ def _boundary_values(
         on_face = set()
     elif "outlet" in kind or kind == "outflow":
         on_face = {PRESSURE}
+        # The outlet forces a thin layer on the pressure, which no smooth function follows.
         known.pop(PRESSURE, None)
-        # The outlet forces a thin layer on the pressure; it serves only to set a missing level.
-        pressures = evidence.samples.values[:, case.dimension]
-        if given.pressure is not None and (evidence.measured or np.isnan(pressures).all()):
-            known[PRESSURE] = np.array([given.pressure])
     return known, on_face
 
 

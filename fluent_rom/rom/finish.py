@@ -5,8 +5,10 @@ The held-out values are corrected without themselves, and then join in for the m
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from fluent_rom.flow.fields import Array
+from fluent_rom.flow.fields import PRESSURE, Array
+from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import RIDGES, Projection, expected_sizes
@@ -75,7 +77,7 @@ def finish_from_fields(problem: Problem, estimate: Estimate) -> None:
     watched, column = np.unique(held_out.place, return_inverse=True)
     moment = np.searchsorted(times, held_out.time)
     for field, name in enumerate(problem.evidence.names):
-        if not all(snapshot.has([name]) for snapshot in case.snapshots(times)):
+        if not all(s.has([name]) and s.live_cells() is None for s in case.snapshots(times)):
             continue
         modes, level = estimate.shapes[field], problem.scales.levels[field]
         sums = np.zeros((left.shape[1], modes.shape[1]), np.float32)
@@ -89,3 +91,21 @@ def finish_from_fields(problem: Problem, estimate: Estimate) -> None:
         ridge = min(RIDGES, key=lambda r: (projection.misses(some, r)[spare] ** 2).sum())
         estimate.held_out[:, field] += (seen - projection.misses(seen, ridge))[moment, column]
         modes += (projection.matrix(ridge) @ projection.left).astype(np.float32) @ sums
+
+
+def level_pressure(problem: Problem, estimate: Estimate) -> None:
+    """Velocities fix the pressure's gradient alone. The outlet sets its level, or else the mean."""
+    case, axes = problem.case, problem.case.dimension
+    if np.isfinite(problem.training.values[problem.training.interior, axes]).any():
+        return
+    if any(PRESSURE in named for named in problem.evidence.record.values()):
+        return
+    problem.notes.append("No pressure was sampled. It follows from the equations, unchecked.")
+    shapes, geometry = estimate.shapes[axes], case.geometry
+    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
+    if outlets:
+        surface = geometry.surface(outlets[0])
+        cells = KDTree(geometry.centres).query(surface.centres)[1]
+        shapes -= np.average(shapes[:, cells], axis=1, weights=surface.sizes)[:, None]
+    else:
+        shapes -= shapes.mean(axis=1, keepdims=True)

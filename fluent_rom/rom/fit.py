@@ -3,31 +3,34 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fluent_rom.flow.case import Case
+from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.fields import EDDY_VISCOSITY, Array, primitive
 from fluent_rom.flow.flow import Flow
 from fluent_rom.rom.evidence import Evidence, sample_case
 from fluent_rom.rom.measurements import TIME, table_evidence
-from fluent_rom.rom.model import Model
-from fluent_rom.rom.problem import Problem, pose
+from fluent_rom.rom.moving import with_body_motion
+from fluent_rom.rom.problem import pose, pose_stages
 from fluent_rom.rom.recipe import RECIPES, Recipe
 from fluent_rom.rom.sampling import SAMPLERS
+from fluent_rom.rom.structure import check_inference
 
 if TYPE_CHECKING:
     import pandas as pd
 
 METHODS = (*RECIPES, "pod")
+INFERABLE = ("viscosity", "damping", "stiffness")
 MOST_SAMPLES = 600_000  # that the network trains on; the finish may still use every cell
 
 
 def fit(
-    case: Flow,
+    case: Flow | Designs,
     *,
     method: str | Recipe = "respinn",
     samples: int | None = None,
@@ -42,8 +45,8 @@ def fit(
     seed: int = 0,
     device: str = "auto",
     progress: Callable[[str, float], None] | None = None,
-) -> Model:
-    """Train a model of a case.
+) -> Any:
+    """Train a Model of a case, or a DesignModel of designs.
 
     Parameters
     ----------
@@ -54,13 +57,13 @@ def fit(
     sampling
         "auto" follows the mesh and the flow; "lhs" is the paper's Latin hypercube.
     start, until
-        The window in s. By default it begins where the flow has settled, if it does.
+        The window in s. By default every snapshot.
     data
         Measurements in place of the case's snapshots, as `read_table` returns them.
     fields
         Further fields to carry, such as "temperature".
     infer
-        "viscosity" recovers it from the data, starting from the case's value.
+        Any of "viscosity", "damping" and "stiffness", to recover from the data.
     budget
         Wall time in s. By default training stops when the held-out error stops falling.
     steps
@@ -71,43 +74,54 @@ def fit(
     Ctrl-C ends the training early, and the best model so far is returned.
     """
     started = time.monotonic()
+    if isinstance(case, Designs):
+        if data is not None or infer or method != "respinn":
+            raise InputError(f"{case.name} holds designs. Leave out --data, --infer and --method.")
+        from fluent_rom.rom.designs.fit import fit_designs
+
+        _check_numbers(samples, sampling, budget, steps, seed)
+        return fit_designs(
+            case.between(start, until),
+            fields=fields,
+            samples=samples,
+            sampling=sampling,
+            budget=budget,
+            steps=steps,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
     if not isinstance(case, Case):
         raise InputError(f"{case.name} is a model, and `fit` needs a case. Give a Fluent result.")
-    _check(case, method, samples, sampling, data, infer, budget, steps, seed)
+    _check_numbers(samples, sampling, budget, steps, seed)
+    _check_method(case, method, samples, data, infer)
     report = progress or (lambda *_: None)
     report("Reading", 0)
-    rng = np.random.default_rng(seed)
     if method == "pod":
         from fluent_rom.rom.pod import fit_pod
 
         return fit_pod(case, _window(case, start, until), _field_names(case, None, fields))
-    with threadpool_limits(1, "blas"):
-        problem = prepare(case, samples, sampling, start, until, data, fields, rng)
-    full_fields = samples is None and data is None
-    rival = _pod_rival(problem) if full_fields else {}
-
-    from fluent_rom.rom.cores import workers
-    from fluent_rom.rom.learn import Limits, learn
 
     recipe = method if isinstance(method, Recipe) else RECIPES[method]
-    card = {"samples": samples, "sampling": sampling, "seed": seed, "recipe": asdict(recipe)}
-    with threadpool_limits(1, "blas"), workers(recipe.members) as pool:
-        model = learn(
-            pool,
-            problem,
-            recipe,
-            Limits(None if budget is None else started + budget, steps),
-            full_fields=full_fields,
-            infers_viscosity="viscosity" in infer,
-            device=device,
-            rng=rng,
-            report=report,
-        )
-    model.card |= card | rival | {"seconds": time.monotonic() - started}
+    rng, full_fields = np.random.default_rng(seed), samples is None and data is None
+    with threadpool_limits(1, "blas"):
+        case, evidence = _gather(case, samples, sampling, start, until, data, fields, rng)
+        if recipe.separable:
+            stages = pose_stages(case, evidence, rng)
+        else:
+            stages = [pose(case, with_body_motion(case, evidence), rng)]
+    rival = _pod_rival(case, evidence) if full_fields else {}
+
+    from fluent_rom.rom.learn import Job, learn
+
+    deadline = None if budget is None else started + budget
+    model = learn(stages, Job(recipe, deadline, steps, full_fields, infer, device, rng, report))
+    model.card |= rival | {"samples": samples, "sampling": sampling, "seed": seed}
+    model.card |= {"recipe": asdict(recipe), "seconds": time.monotonic() - started}
     return model
 
 
-def prepare(
+def _gather(
     case: Case,
     samples: int | None,
     sampling: str,
@@ -116,49 +130,51 @@ def prepare(
     data: "pd.DataFrame | None",
     fields: Sequence[str],
     rng: np.random.Generator,
-) -> Problem:
-    """Everything that comes before the networks, and is the same for all of them."""
+) -> tuple[Case, Evidence]:
+    """All that the fit may see. A table with several times makes a steady case transient."""
     names = _field_names(case, data, fields)
     if data is None:
         times = _window(case, start, until)
-        count = samples or max(MOST_SAMPLES // len(times), 2000)
-        sampler = SAMPLERS[sampling](names, count, rng)
-        evidence = sample_case(case, list(case.snapshots(times)), sampler)
-    else:
-        if TIME in data and data[TIME].nunique() > 1 and case.conditions.steady:
-            case = case.with_conditions(steady=False)
-        evidence = _within(table_evidence(case, data, names), case, start, until)
-    return pose(case, evidence, start is not None, rng)
+        sampler = SAMPLERS[sampling](names, samples or max(MOST_SAMPLES // len(times), 2000), rng)
+        return case, sample_case(case, list(case.snapshots(times)), sampler)
+    if TIME in data and data[TIME].nunique() > 1 and case.conditions.steady:
+        case = case.with_conditions(steady=False)
+    evidence = table_evidence(case, data, names)
+    return case, evidence.at(_between(case, evidence.times, start, until))
 
 
-def _check(
-    case: Case,
-    method: str | Recipe,
-    samples: int | None,
-    sampling: str,
-    data: "pd.DataFrame | None",
-    infer: Sequence[str],
-    budget: float | None,
-    steps: int | None,
-    seed: int,
+def _check_numbers(
+    samples: int | None, sampling: str, budget: float | None, steps: int | None, seed: int
 ) -> None:
-    if isinstance(method, str) and method not in METHODS:
-        raise unknown("fit", "method", method, METHODS)
     if sampling not in SAMPLERS:
         raise unknown("fit", "sampling method", sampling, SAMPLERS)
-    for name in infer:
-        if name != "viscosity":
-            raise InputError(f"fit cannot infer {name!r}. It can infer the viscosity.")
     for option, value in (("samples", samples), ("budget", budget), ("steps", steps)):
         if value is not None and not 0 < value < np.inf:
             raise InputError(f"--{option} is {value:g}. Give a positive number.")
     if seed < 0:
         raise InputError(f"--seed is {seed}. Give 0 or more.")
+
+
+def _check_method(
+    case: Case,
+    method: str | Recipe,
+    samples: int | None,
+    data: "pd.DataFrame | None",
+    infer: Sequence[str],
+) -> None:
+    if isinstance(method, str) and method not in METHODS:
+        raise unknown("fit", "method", method, METHODS)
+    for name in infer:
+        if name not in INFERABLE:
+            raise InputError(f"fit cannot infer {name!r}. It can infer {', '.join(INFERABLE)}.")
+    if set(infer) - {"viscosity"} and method in ("paper", "pinn"):
+        raise InputError("Only the default method infers damping or stiffness. Drop --method.")
+    check_inference(case, infer)
     if data is not None and samples is not None:
         raise InputError("--data uses every row of its table. Leave out --samples.")
     if method == "pod" and (samples is not None or data is not None or infer):
         raise InputError("--method pod needs full fields. Leave out --samples, --data and --infer.")
-    if case.conditions.moving_mesh and method in ("paper", "pinn", "pod"):
+    if method == "pod" and case.conditions.moving_mesh:
         raise InputError(f"{case.name} has a moving mesh. Use the default method.")
 
 
@@ -182,10 +198,6 @@ def _window(case: Case, start: float | None, until: float | None) -> Array:
     return times[-1:] if case.conditions.steady else _between(case, times, start, until)
 
 
-def _within(evidence: Evidence, case: Case, start: float | None, until: float | None) -> Evidence:
-    return evidence.at(_between(case, evidence.times, start, until))
-
-
 def _between(case: Case, times: Array, start: float | None, until: float | None) -> Array:
     slack = 0.01 * np.diff(times).min() if len(times) > 1 else 1e-4 * abs(times[0])
     first, last = -np.inf if start is None else start, np.inf if until is None else until
@@ -198,14 +210,13 @@ def _between(case: Case, times: Array, start: float | None, until: float | None)
     return inside
 
 
-def _pod_rival(problem: Problem) -> dict[str, dict[str, float]]:
+def _pod_rival(case: Case, evidence: Evidence) -> dict[str, dict[str, float]]:
     """With full fields POD is hard to beat, and a user should learn when it would serve better."""
     from fluent_rom.rom.pod import pod_error
 
-    case = problem.case
-    if not len(problem.spare_times) or case.conditions.moving_mesh:
+    if len(evidence.times) == 1 or case.conditions.moving_mesh:
         return {}
     try:
-        return {"pod_errors": pod_error(case, problem.times, primitive(case.dimension))}
+        return {"pod_errors": pod_error(case, evidence.times, primitive(case.dimension))}
     except InputError:
         return {}

@@ -96,34 +96,37 @@ class Residual:
     sites: Tensor
     trust: Tensor
     clocks: Tensor
-    sway: Tensor | None = None  # modes of the mesh's displacement, as (site, axis, clock column)
+    sway: tuple[Tensor, Tensor] | None = None  # (site, axis, mode), and rates as (set, mode, time)
 
-    def errors(self, state: State, batch: Tensor, clock: Tensor, factor: Tensor) -> Tensor:
-        """`factor` multiplies the viscosity, for a fit that infers it."""
-        equations, after = self.equations, len(state.gradient) + 1
+    def errors(self, state: State, batch: Tensor, turn: int, factor: Tensor) -> Tensor:
+        """For the times `clocks[turn]`. `factor` multiplies the viscosity, to infer it."""
         squares = continuity(state).square()
-        if equations.momentum:
-            eddy = None
-            if equations.eddy:
-                # The data alone set the eddy viscosity; the residual must not bend it to its ends.
-                level, unit = equations.eddy
-                value, slope = state.value[after].detach(), state.gradient[:, after].detach()
-                eddy = (level + unit * value).relu(), unit * slope
-            moving = None if self.sway is None else (self.sway[batch] @ clock[1].T).transpose(0, 1)
-            imbalance = momentum(
-                state,
-                equations.viscosity * factor,
-                pressure_unit=equations.pressure_unit,
-                eddy=eddy,
-                mesh_velocity=moving,
-            )
+        if self.equations.momentum:
+            imbalance = self.imbalance(state, batch, turn, factor).square().sum(0)
             # In creeping flow the viscous terms, not the inertia, set the size of the balance.
-            squares = squares + imbalance.square().sum(0) / (1 + 4 * equations.viscosity) ** 2
+            squares = squares + imbalance / (1 + 4 * self.equations.viscosity) ** 2
         return squares.mean(1) * self.trust[batch]
 
+    def imbalance(self, state: State, batch: Tensor, turn: int, factor: Tensor) -> Tensor:
+        equations, after = self.equations, len(state.gradient) + 1
+        eddy = moving = None
+        if equations.eddy:
+            # The data alone set the eddy viscosity; the residual must not bend it to its ends.
+            level, unit = equations.eddy
+            value, slope = state.value[after].detach(), state.gradient[:, after].detach()
+            eddy = (level + unit * value).relu(), unit * slope
+        if self.sway:
+            moving = (self.sway[0][batch] @ self.sway[1][turn]).transpose(0, 1)
+        return momentum(
+            state,
+            equations.viscosity * factor,
+            pressure_unit=equations.pressure_unit,
+            eddy=eddy,
+            mesh_velocity=moving,
+        )
 
-def residual_clocks(network: Network, span: tuple[float, float], count: int) -> Tensor:
+
+def residual_times(span: tuple[float, float], count: int) -> Array:
     """Sets of `count` evenly spaced times, which between them fill `span`."""
     shifts = (np.arange(CLOCK_SETS) * 13 % CLOCK_SETS + 0.5) / CLOCK_SETS
-    times = span[0] + (np.arange(count) + shifts[:, None]) / count * (span[1] - span[0])
-    return network.tensor(np.stack([network.clock(row) for row in times]))
+    return span[0] + (np.arange(count) + shifts[:, None]) / count * (span[1] - span[0])

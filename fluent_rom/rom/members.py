@@ -1,6 +1,7 @@
 """Build the networks of a method, each with what it is to learn from."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +12,12 @@ from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.features import Features, scatter_centres
+from fluent_rom.rom.groups import Groups
 from fluent_rom.rom.jets import Trunk
-from fluent_rom.rom.losses import Misfit, Residual, residual_clocks
+from fluent_rom.rom.losses import Misfit, Residual, residual_times
+from fluent_rom.rom.moving import motion_modes
 from fluent_rom.rom.network import Network
-from fluent_rom.rom.physics import choose_collocation
+from fluent_rom.rom.physics import Collocation, choose_collocation
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.recipe import Recipe
 from fluent_rom.rom.sampling import activity
@@ -27,6 +30,7 @@ CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
 SAMPLES_A_SITE = 4
 MOST_CHECKED = 3000
 MOST_FOR_ACTIVITY = 100_000
+OUTSIDE = 1e-4  # the weight of a point outside a group
 BOUNDARY_SHARE = 0.3  # of the draws, at most
 
 
@@ -36,7 +40,8 @@ def build_trainers(
     device: torch.device,
     rng: np.random.Generator,
     infers_viscosity: bool,
-) -> list[Trainer]:
+) -> tuple[list[Trainer], Groups | None]:
+    """The trainers, and the groups by which their outputs are joined, if not by their mean."""
     scales, case = problem.scales, problem.case
     training, held_out = (_scaled(problem, s) for s in (problem.training, problem.held_out))
     training = training[np.lexsort((rng.random(len(training)), training.place))]
@@ -44,7 +49,7 @@ def build_trainers(
     centres = scales.points(case.geometry.centres)
     guide = training[rng.permutation(np.flatnonzero(training.interior))[:MOST_FOR_ACTIVITY]]
     interest = activity(guide.point, np.nan_to_num(guide.values), centres)
-    sway = problem.project_motion("centres")
+    sway = motion_modes(case, problem.basis, problem.times, "centres")
     collocation = choose_collocation(case, scales, interest, sway, rng)
     points = centres[collocation.cells]
 
@@ -55,39 +60,38 @@ def build_trainers(
             for _ in range(recipe.members)
         ]
     first = networks[0]  # members differ in their weights and bumps, not in sites or clocks
-    residual = Residual(
-        problem.equations,
-        first.tensor(first.sites(points)),
-        first.tensor(collocation.trust if recipe.separable else np.ones(len(points))),
-        _clocks(problem, recipe, first),
-        None if sway is None else first.tensor(_on_clock(problem, sway[:, collocation.cells])),
-    )
+    residual = _residual(problem, recipe, first, collocation, sway)
     emphasis = scales.emphasis if recipe.separable else np.ones_like(scales.emphasis)
     check = Misfit(first, held_out, np.arange(len(held_out)), scales.emphasis, 1)
-    rest = (
-        residual,
-        first.tensor(collocation.chances),
-        check,
-        first.tensor(held_out.weight / held_out.weight.sum()),
-    )
+    held_out_weights = held_out.weight / held_out.weight.sum()
 
-    def lesson(samples: Samples, groups: Array, chances: Array) -> Lesson:
-        misfit = Misfit(first, samples, groups, emphasis, SAMPLES_A_SITE)
-        return Lesson(misfit, first.tensor(chances), *rest)
+    def lesson(samples: Samples, groups: Array, chances: Array, index: int | None) -> Lesson:
+        shares: list[Any] = [1, 1]
+        if index is not None and join is not None:
+            shares = [join(where)[index] + OUTSIDE for where in (points, held_out.point)]
+        return Lesson(
+            Misfit(first, samples, groups, emphasis, SAMPLES_A_SITE),
+            first.tensor(chances),
+            residual,
+            first.tensor(collocation.chances * shares[0]),
+            check,
+            first.tensor(held_out_weights * shares[1] / np.sum(held_out_weights * shares[1])),
+        )
 
+    join = None
     if recipe.separable:
         groups = np.unique(training.place, return_inverse=True)[1]
         chances = _site_chances(training, groups, points, interest[collocation.cells])
-        lessons = [lesson(training, groups, chances)] * recipe.members
+        lessons = [lesson(training, groups, chances, None)] * recipe.members
     else:
-        # The paper's random split. Boundary values belong to the first, its low, group.
-        member = rng.integers(recipe.members, size=len(training)) * training.interior
-        parts = [training[member == index] for index in range(recipe.members)]
-        lessons = [lesson(part, np.arange(len(part)), _term_chances(part)) for part in parts]
-    return [
-        Trainer(network, own, recipe, rng, infers_viscosity)
-        for network, own in zip(networks, lessons, strict=True)
-    ]
+        join = Groups(training, recipe.members)
+        parts = join.split(training, rng)
+        lessons = [
+            lesson(part, np.arange(len(part)), _term_chances(part), index)
+            for index, part in enumerate(parts)
+        ]
+    pairs = zip(networks, lessons, strict=True)
+    return [Trainer(network, own, recipe, rng, infers_viscosity) for network, own in pairs], join
 
 
 def _scaled(problem: Problem, samples: Samples) -> Samples:
@@ -142,26 +146,28 @@ def _wave_vector(problem: Problem) -> Array:
     return turning * stream / (CONVECTION * stream @ stream)
 
 
-def _clocks(problem: Problem, recipe: Recipe, network: Network) -> torch.Tensor:
-    basis, span = problem.basis, (problem.times[0], problem.times[-1])
-    changes = isinstance(basis, Modulated) or basis.count
-    if recipe.separable and basis.count and not isinstance(basis, Modulated):
-        span = (span[0], span[0] + 1 / basis.frequency)
-    if not recipe.separable:
-        return residual_clocks(network, span, recipe.residual_times)
-    # An odd count, so that a long window's times do not fall into step with each other's phase.
-    return residual_clocks(network, span, recipe.residual_times + 1 if changes else 1)
-
-
-def _on_clock(problem: Problem, sway: Array) -> Array:
-    """Modes as (mode, site, axis), rewritten for the columns of a separable network's clock."""
-    basis = problem.basis
-    real, imaginary = np.split(
-        sway.transpose(1, 2, 0) / problem.scales.length, [len(basis.orders)], 2
+def _residual(
+    problem: Problem, recipe: Recipe, network: Network, at: Collocation, sway: Array | None
+) -> Residual:
+    basis, span, count = problem.basis, (problem.times[0], problem.times[-1]), recipe.residual_times
+    if recipe.separable:
+        if basis.count and not isinstance(basis, Modulated):
+            span = (span[0], span[0] + 1 / basis.frequency)
+        # An odd count, so that a long window's times do not fall into step with each other's phase.
+        count = count + 1 if isinstance(basis, Modulated) or basis.count else 1
+    times, moving = residual_times(span, count), None
+    if sway is not None:
+        shapes = sway[:, at.cells].transpose(1, 2, 0) / problem.scales.length
+        rates = np.stack([problem.rates(row).T for row in times])
+        moving = network.tensor(shapes), network.tensor(rates)
+    points = problem.scales.points(problem.case.geometry.centres[at.cells])
+    return Residual(
+        problem.equations,
+        network.tensor(network.sites(points)),
+        network.tensor(at.trust if recipe.separable or moving else np.ones(len(points))),
+        network.tensor(np.stack([network.clock(row) for row in times])),
+        moving,
     )
-    waves = np.ascontiguousarray(real, complex)
-    waves[..., basis.orders > 0] += 1j * imaginary
-    return (waves / basis.sizes).view(float)
 
 
 def _site_chances(samples: Samples, groups: Array, points: Array, interest: Array) -> Array:
@@ -184,4 +190,5 @@ def _site_chances(samples: Samples, groups: Array, points: Array, interest: Arra
 def _term_chances(samples: Samples) -> Array:
     """The paper weighs the mean errors of interior, initial and boundary values alike."""
     term = np.where(samples.interior, samples.time > samples.time.min(), 2)
-    return 1 / np.bincount(term)[term]
+    chances = np.where(samples.interior, samples.weight, 1) ** 0.6
+    return chances / np.bincount(term, chances)[term]

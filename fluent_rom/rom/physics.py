@@ -77,6 +77,9 @@ def choose_collocation(
     for zone, kind in geometry.boundaries.items():
         if mesh is not None and kind not in ("wall", "symmetry"):
             usable[mesh.adjacent(zone)] = False
+    for snapshot in case.stored[:: len(case.stored) // 8 + 1]:
+        if (live := snapshot.live_cells()) is not None:
+            usable &= live
     cells = rng.permutation(np.flatnonzero(usable | ~usable.any()))[:MOST_POINTS]
     points, sizes = geometry.centres[cells], cell_sizes(geometry)[cells]
     trust = 1 / (1 + (sizes / (1.3 * np.median(sizes))) ** 2)

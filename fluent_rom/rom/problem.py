@@ -11,21 +11,21 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.physics import Equations, choose_equations
-from fluent_rom.rom.projection import Projection
 from fluent_rom.rom.scales import Scales, find_scales
 from fluent_rom.rom.signals import find_signals, recorded_frequency
-from fluent_rom.rom.timing import FEWEST_TIMES, choose_basis, settled_from
+from fluent_rom.rom.timing import FEWEST_TIMES, Unresolved, choose_basis, settled_from, timing_notes
 
 HELD_OUT_TIMES = 0.05
 HELD_OUT_PLACES = 0.08
 FEWEST_SAMPLES = 20
+TOKEN = 1e-6  # the weight of a held-out sample that is only reported apart
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Problem:
     case: Case
     evidence: Evidence
-    basis: Harmonics
+    basis: Harmonics  # its frequency may be retuned after training
     scales: Scales
     equations: Equations
     training: Samples  # boundary values included
@@ -37,44 +37,60 @@ class Problem:
     def times(self) -> Array:
         return self.evidence.times
 
-    def project_motion(self, positions: str) -> Array | None:
-        """How a moving mesh's "nodes" or "centres" leave their places, as (mode, point, axis)."""
-        if not self.case.conditions.moving_mesh or self.case.mesh is None:
-            return None
-        rest = getattr(self.case.mesh, positions)
-        shifts = [getattr(s.mesh, positions) - rest for s in self.case.snapshots(self.times)]
-        flat = np.reshape(shifts, (len(shifts), -1))
-        return Projection(self.basis, self.times).shapes(flat).reshape(-1, *rest.shape)
-
     def rates(self, times: Array) -> Array:
         """How fast the basis changes, in scaled time."""
         return self.basis.as_real(self.basis.wave_rates(times, self.scales.time))
 
 
-def pose(case: Case, evidence: Evidence, whole: bool, rng: np.random.Generator) -> Problem:
-    """Unless `whole`, a start-up before the flow settles is left out."""
-    notes: list[str] = []
+def pose_stages(case: Case, evidence: Evidence, rng: np.random.Generator) -> list[Problem]:
+    """One problem; or, where the flow settles on the way, its settled window and then all of it."""
+    _check_enough(case, evidence)
+    times, start = evidence.times, None
+    if len(times) > 1 and not case.conditions.steady:
+        start = settled_from(find_signals(evidence, find_scales(case, evidence)))
+    if start is None or start <= times[1] or (times >= start).sum() < FEWEST_TIMES:
+        return [pose(case, evidence, rng)]
+    settled = pose(case, evidence.at(times[times >= start]), rng)
+    try:
+        return [settled, pose(case, evidence, rng)]
+    except Unresolved:
+        settled.notes.append(
+            f"The flow settles at {start:g} s. The start-up from {times[0]:g} s changes too fast "
+            "for its snapshots, and is left out."
+        )
+        return [settled]
+
+
+def _check_enough(case: Case, evidence: Evidence) -> None:
     if len(evidence.samples) < FEWEST_SAMPLES:
         raise InputError(f"{case.name}: a fit needs {FEWEST_SAMPLES} samples or more. Give more.")
-    transient = len(evidence.times) > 1 and not case.conditions.steady
-    if transient and len(evidence.times) < FEWEST_TIMES:
+    if 1 < len(evidence.times) < FEWEST_TIMES and not case.conditions.steady:
         listed = ", ".join(f"{time:g}" for time in evidence.times)
         raise InputError(
             f"{case.name} has data at {listed} s alone, and a fit in time needs {FEWEST_TIMES} "
             "times or more. Save more, or fit one with --from T --until T."
         )
-    if transient and not whole:
-        evidence = _settled_part(evidence, find_scales(case, evidence), notes)
+
+
+def pose(case: Case, evidence: Evidence, rng: np.random.Generator) -> Problem:
+    _check_enough(case, evidence)
+    notes: list[str] = []
+    transient = len(evidence.times) > 1 and not case.conditions.steady
     times, samples = evidence.times, evidence.samples
-    by_time = transient and not evidence.probes
-    spare_times = _spare_times(times, rng) if by_time else times[:0]
-    spare = np.isin(samples.time, spare_times) if by_time else _spare_places(samples, rng)
+    spare_times = _spare_times(times, rng) if transient else times[:0]
+    spare = np.isin(samples.time, spare_times)
+    if evidence.probes or not transient:
+        # A known probe at a new time says little of the cells between the probes.
+        unseen = _spare_places(samples, rng)
+        samples = replace(samples, weight=np.where(spare & ~unseen, TOKEN, 1) * samples.weight)
+        spare |= unseen
     used = np.setdiff1d(times, spare_times)
     seen = replace(evidence, samples=samples[~spare]).at(used)
     scales = find_scales(case, seen)
     if transient:
         hint = recorded_frequency(case, times)
         basis = choose_basis(case.name, find_signals(seen, scales), times, hint)
+        notes += timing_notes(basis, times, hint)
     elif case.conditions.steady:
         basis = Harmonics()
     else:
@@ -85,17 +101,6 @@ def pose(case: Case, evidence: Evidence, whole: bool, rng: np.random.Generator) 
     return Problem(
         case, evidence, basis, scales, equations, training, samples[spare], spare_times, notes
     )
-
-
-def _settled_part(evidence: Evidence, scales: Scales, notes: list[str]) -> Evidence:
-    times, start = evidence.times, settled_from(find_signals(evidence, scales))
-    if start is None or start <= times[1] or (times >= start).sum() < FEWEST_TIMES:
-        return evidence
-    notes.append(
-        f"The flow settles at {start:g} s, so the start-up from {times[0]:g} s is left out. "
-        f"--from {times[0]:g} includes it."
-    )
-    return evidence.at(times[times >= start])
 
 
 def _spare_times(times: Array, rng: np.random.Generator) -> Array:

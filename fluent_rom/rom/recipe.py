@@ -27,6 +27,8 @@ class Recipe:
     polish: bool = True  # by finite volumes, on the mesh
 
 
+# The paper gives its weights no units. With lengths in diameters they leave a uniform stream.
+RESIDUAL_LENGTH = 0.02  # in body lengths
 PINN = Recipe(
     name="pinn",
     separable=False,
@@ -34,13 +36,20 @@ PINN = Recipe(
     width=64,
     blocks=4,
     shortcuts=False,
-    batch=1024,
-    residual_batch=128,
-    residual_times=8,
-    residual_weight=150,
+    batch=768,
+    residual_batch=48,
+    residual_times=4,
+    residual_weight=150 * RESIDUAL_LENGTH**2,
     optimiser="adam, then l-bfgs",
     learning_rate=0.005,
     polish=False,
 )
-PAPER = replace(PINN, name="paper", members=3, shortcuts=True, dropout=0.3, residual_weight=75)
+PAPER = replace(
+    PINN,
+    name="paper",
+    members=3,
+    shortcuts=True,
+    dropout=0.3,
+    residual_weight=75 * RESIDUAL_LENGTH**2,
+)
 RECIPES = {recipe.name: recipe for recipe in (Recipe(), PAPER, PINN)}

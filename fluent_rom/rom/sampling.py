@@ -38,6 +38,8 @@ class Sampler:
         return self._indexed[1]
 
     def read(self, snapshot: Snapshot, cells: Array, chances: Array) -> Samples:
+        if (live := snapshot.live_cells()) is not None:
+            cells, chances = cells[live[cells]], chances[live[cells]]
         values = np.full((len(cells), len(self.names)), np.nan)
         for column, name in enumerate(self.names):
             if snapshot.has([name]):
@@ -50,11 +52,10 @@ class LatinHypercube(Sampler):
     """The paper's sampling: uniform over the domain's box, and anew for each snapshot."""
 
     def pick(self, snapshot: Snapshot) -> Samples:
-        from scipy.stats import qmc
-
         geometry = snapshot.geometry
         corners = geometry.nodes if isinstance(geometry, Mesh) else geometry.centres
-        unit = qmc.LatinHypercube(geometry.dimension, rng=self.rng).random(self.count)
+        strata = self.rng.random((self.count, geometry.dimension)).argsort(axis=0)
+        unit = (strata + self.rng.random(strata.shape)) / self.count
         points = corners.min(axis=0) + unit * np.ptp(corners, axis=0)
         cells = np.unique(self.tree(geometry).query(points)[1])
         volumes = cell_sizes(geometry) ** geometry.dimension

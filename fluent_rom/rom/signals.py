@@ -1,7 +1,9 @@
 """Histories at fixed places, from which the time basis is chosen."""
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.cycles import settled_cycles
@@ -15,11 +17,13 @@ from fluent_rom.rom.timing import FEWEST_TIMES, Signals
 PATTERNS = 12
 MOST_SERIES = 2000
 MOST_CLOCKS = 24  # probes with times of their own
-PATCHES = 100
+PATCHES = 120
+SCATTERED_PATTERNS = 3
+MOST_SCATTERED = 12_000
 
 
 def find_signals(evidence: Evidence, scales: Scales) -> Signals:
-    """The boundary values if they vary, or else the probes, or else local means of the samples."""
+    """The boundary values if they vary, or else the probes, or else patterns in the samples."""
     stored = [
         (history - history[-1]) / scales.units[evidence.names.index(name)]
         for named in evidence.record.values()
@@ -32,7 +36,9 @@ def find_signals(evidence: Evidence, scales: Scales) -> Signals:
     samples = evidence.samples
     values = scales.values(samples.values)
     groups = _probe_groups(samples, values, len(evidence.times))
-    return Signals(groups or [(evidence.times, _patterns(_local_means(samples, values)))])
+    if groups:
+        return Signals(groups)
+    return Signals([(np.unique(samples.time), _scattered_patterns(samples, values))], rough=True)
 
 
 def recorded_frequency(case: Case, times: Array) -> float | None:
@@ -74,15 +80,38 @@ def _probe_groups(samples: Samples, values: Array, time_count: int) -> list[tupl
     return found[:MOST_CLOCKS]
 
 
-def _local_means(samples: Samples, values: Array) -> Array:
-    """Scattered samples, averaged round fixed points at each time."""
-    spots = samples.point[:: len(samples) // PATCHES + 1]
-    values = np.where(np.isfinite(values), values, np.ma.masked_invalid(values).mean(0).filled(0))
-    order = np.argsort(samples.time, kind="stable")
-    means = []
-    for rows in np.split(order, np.flatnonzero(np.diff(samples.time[order])) + 1):
-        gaps, near = KDTree(samples.point[rows]).query(spots, range(1, min(len(rows), 6) + 1))
-        weights = 1 / (gaps + 0.1 * gaps[:, -1:] + 1e-300)
-        weights /= weights.sum(axis=1, keepdims=True)
-        means.append(np.einsum("sk,skf->sf", weights, values[rows][near]).ravel())
-    return np.array(means)
+def _scattered_patterns(samples: Samples, values: Array) -> Array:
+    """Histories of the leading patterns in samples that are never at one place twice.
+
+    Patterns, made of smooth bumps, and their histories are fitted in turn.
+    """
+    rng = np.random.default_rng(0)
+    times, moment = np.unique(samples.time, return_inverse=True)
+    rows = rng.permutation(len(samples))[: max(MOST_SCATTERED, 40 * len(times))]
+    points, values, moment = samples.point[rows], values[rows], moment[rows]
+    # The mean flow is sharper than the bumps, so the nearest samples of any time give it.
+    near = KDTree(points).query(points, range(2, min(len(rows), 13)))[1]
+    known = np.ma.masked_invalid(values)
+    values = (known - known[near].mean(axis=1)).filled(0)
+    stirred = np.linalg.norm(values[near], axis=(1, 2)) + 1e-30
+    spots = points[
+        rng.choice(len(rows), min(PATCHES, len(rows) // 12 + 3), False, stirred / stirred.sum())
+    ]
+    widths = KDTree(spots).query(spots, [min(4, len(spots))])[0][:, 0] + 1e-300
+    bumps = np.exp(-((cdist(points, spots) / widths) ** 2))
+    by_time = sparse.csr_array((np.ones(len(rows)), (moment, np.arange(len(rows)))))
+    sums = np.hstack([by_time @ (bumps * column[:, None]) for column in values.T])
+    histories = np.linalg.svd(sums, full_matrices=False)[0][:, :SCATTERED_PATTERNS]
+    for _ in range(6):
+        design = (histories[moment, :, None] * bumps[:, None]).reshape(len(rows), -1)
+        weights = _ridge(design.T @ design, design.T @ values)
+        patterns = bumps @ weights.reshape(histories.shape[1], len(spots), -1)
+        products = by_time @ np.einsum("ksf,lsf->skl", patterns, patterns).reshape(len(rows), -1)
+        loads = by_time @ np.einsum("ksf,sf->sk", patterns, values)
+        histories = _ridge(products.reshape(*loads.shape, -1), loads[..., None])[..., 0]
+    return histories * np.sqrt((patterns**2).mean(axis=(1, 2)))
+
+
+def _ridge(normal: Array, loads: Array) -> Array:
+    size = np.einsum("...ii->...i", normal).mean()
+    return np.linalg.solve(normal + (1e-2 * size + 1e-300) * np.eye(normal.shape[-1]), loads)

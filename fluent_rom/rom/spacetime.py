@@ -42,9 +42,12 @@ class SpaceTime(Network):
         slopes = torch.eye(axes + 2, axes + 1).to(plain).repeat_interleave(len(rich), dim=0)
         hidden = self.trunk(torch.cat([plain, rich, slopes]), layout)
         if self.training and self.dropout:
-            # One mask for a whole batch keeps each point's derivatives those of its value.
-            kept = torch.rand(hidden.shape[1], generator=self.generator) >= self.dropout
-            hidden = hidden * kept.to(hidden) / (1 - self.dropout)
+            # A point's derivatives share the mask of its value.
+            kept = (
+                torch.rand(layout.values, hidden.shape[1], generator=self.generator) >= self.dropout
+            )
+            kept = torch.cat([kept, kept[layout.plain :].repeat(axes + 2, 1)])
+            hidden = hidden * (kept.to(hidden) / (1 - self.dropout))
         values, jets = layout.split(self.head(hidden))
         fields = self.head.out_features
         jets = jets.view(axes + 3, *grid, fields).permute(0, 3, 1, 2)

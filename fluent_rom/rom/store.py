@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, is_dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.geometry import Cloud, Geometry, Surface
 from fluent_rom.flow.mesh import CellZone, Faces, FaceZone, Mesh
-from fluent_rom.rom.basis import Harmonics, Modulated
+from fluent_rom.rom.basis import Harmonics, Modulated, Staged
 from fluent_rom.rom.designs.model import Basis, DesignModel
 from fluent_rom.rom.designs.regression import Regression
 from fluent_rom.rom.model import Model, Modes
@@ -25,11 +25,15 @@ from fluent_rom.rom.pod_basis import Coefficients
 
 FORMAT = "fluent-rom"
 FORMAT_VERSION = 1
-BASES: dict[str, type] = {"harmonics": Harmonics, "modulated": Modulated, "pod": Coefficients}
+BASES: dict[str, type] = {
+    "harmonics": Harmonics,
+    "modulated": Modulated,
+    "staged": Staged,
+    "pod": Coefficients,
+}
 
 
 def save_model(model: Model, path: Path) -> None:
-    kind = next(name for name, basis in BASES.items() if type(model.basis) is basis)
     write_file(
         path,
         {
@@ -38,7 +42,7 @@ def save_model(model: Model, path: Path) -> None:
             "times": model.times,
             "geometry": pack_geometry(model.geometry),
             "conditions": asdict(model.conditions),
-            "basis": {"kind": kind, "values": _shallow(model.basis)},
+            "basis": _pack_basis(model.basis),
             "modes": [
                 {"zone": zone, "field": name, **_shallow(modes)}
                 for zone, named in model.modes.items()
@@ -121,7 +125,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def _unpack_model(content: Mapping[str, Any], path: Path) -> Model:
-    basis = BASES[content["basis"]["kind"]](**_tupled(content["basis"]["values"]))
+    basis = _unpack_basis(content["basis"])
     count = basis(content["times"][:1]).shape[1]
     modes: dict[str | None, dict[str, Modes]] = {}
     for entry in content["modes"]:
@@ -152,6 +156,19 @@ def _unpack_design_model(content: Mapping[str, Any], path: Path) -> DesignModel:
     if not all(np.isfinite(array).all() for array in arrays):
         raise ValueError("its modes are not sound")
     return model
+
+
+def _pack_basis(basis: Any) -> dict[str, Any]:
+    kind = next(name for name, known in BASES.items() if type(basis) is known)
+    parts = {k: _pack_basis(v) if is_dataclass(v) else v for k, v in _shallow(basis).items()}
+    return {"kind": kind, "values": parts}
+
+
+def _unpack_basis(packed: Mapping[str, Any]) -> Any:
+    parts = _tupled(packed["values"]).items()
+    return BASES[packed["kind"]](
+        **{k: _unpack_basis(v) if type(v) is dict else v for k, v in parts}
+    )
 
 
 def pack_geometry(geometry: Geometry) -> dict[str, Any]:

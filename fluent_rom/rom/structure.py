@@ -22,7 +22,7 @@ from fluent_rom.rom.projection import Projection, expected_sizes
 PARAMETERS = ("mass", "damping", "stiffness")
 INFERABLE = ("damping", "stiffness")
 WEIGHTS = 10.0 ** np.arange(-3, 3)  # of the equation, beside the motion data
-CLEAR_GAIN = 0.8  # the equation must cut the held-out error to this share, or it gets no weight
+CLEAR_GAIN = 0.9  # the equation must cut the held-out error to this share, or it gets no weight
 PARTS = 4  # of the window, each held out in turn
 FEWEST_HELD_OUT = 2
 RIDGE = 1e-8
@@ -56,8 +56,9 @@ def apply_structure(model: Model, case: Case, infer: Sequence[str] = ()) -> None
         return _leave_out(model, wanted, "the model's body does not move")
     if missing := _missing(structure, wanted):
         return _leave_out(model, wanted, f"it needs {_options(missing)}")
-    force = driving_force(model)
-    if not np.isfinite(force).all():
+    # The model's own force has seen the whole window, and would flatter a test on part of it.
+    forces = (driving_force(flow, model.times) for flow in (case, model))
+    if (force := next((f for f in forces if np.isfinite(f).all()), None)) is None:
         return _leave_out(model, wanted, "the wall shear is not known")
 
     record = _Record(basis, *_measured(model, case), model.times, force)
@@ -137,9 +138,8 @@ class _Record:
         x, v, a, force = self.terms
         mass, damping, stiffness = (getattr(structure, name) for name in PARAMETERS)
         matrix, load = mass * a + damping * v + stiffness * x, force[:, axis]
-        if structure.rest is None:  # the mean force then says only where the rest position is
-            return matrix - matrix.mean(axis=0), load - load.mean()
-        return matrix, load + stiffness * structure.rest[axis]
+        # The mean force says where the rest position is. The data say where the body is.
+        return matrix - matrix.mean(axis=0), load - load.mean()
 
     def residual(self, structure: Structure, axis: int, modes: Array) -> float:
         matrix, load = self.equation(structure, axis)
@@ -179,7 +179,7 @@ class _Record:
         return start + np.linalg.lstsq(left, right)[0]
 
     def best_weight(self, structure: Structure, axis: int) -> float:
-        """The weight that clearly beats the data alone on every held-out part, or else 0.
+        """The weight that beats the data alone on most held-out parts, and clearly in all, or else 0.
 
         On a single part, a bias in the equation can cancel a drift in the data by chance.
         """
@@ -194,9 +194,9 @@ class _Record:
             modes = np.column_stack([rest.balanced(structure, axis, w) for w in (0, *WEIGHTS)])
             misses = self.basis(self.times[~seen]) @ modes - self.position[~seen, axis, None]
             row[:] = np.linalg.norm(misses, axis=0)
-        clear = (errors[:, 1:] < CLEAR_GAIN * errors[:, :1]).all(axis=0)
-        totals = np.where(clear, errors[:, 1:].sum(axis=0), np.inf)
-        return float(WEIGHTS[totals.argmin()]) if clear.any() else 0.0
+        alone, weighted = errors[:, :1], errors[:, 1:]
+        totals = np.where((weighted < alone).sum(axis=0) > PARTS / 2, weighted.sum(axis=0), np.inf)
+        return float(WEIGHTS[totals.argmin()]) if totals.min() < CLEAR_GAIN * alone.sum() else 0.0
 
     def _parts(self, times: Array) -> Array:
         """Stretches of the window if the basis is periodic, or else interleaved snapshots."""

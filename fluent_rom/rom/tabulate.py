@@ -7,7 +7,8 @@ import torch
 
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.samples import Samples
-from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.basis import Harmonics, Modulated
+from fluent_rom.rom.groups import Groups
 from fluent_rom.rom.network import Network
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import Projection
@@ -25,7 +26,10 @@ class Table:
     A network of (t, x, y) has no modes of its own, so its values are fitted by a cosine series.
     """
 
-    def __init__(self, problem: Problem, networks: Sequence[Network]) -> None:
+    def __init__(
+        self, problem: Problem, networks: Sequence[Network], groups: Groups | None
+    ) -> None:
+        self.groups = groups
         self.problem, self.networks, self.basis = problem, networks, problem.basis
         start, stop = problem.times[[0, -1]].tolist()
         self.times = problem.times[-1:]
@@ -53,7 +57,7 @@ class Table:
             sites = self._sites(points[part])
             members = np.stack([self._modes(network, sites) for network in self.networks])
             members = (members * scales.units[:, None]).astype(np.float32)
-            mean = members.mean(axis=0)
+            mean = np.einsum("ks,ksfm->sfm", self._shares(points[part]), members)
             means[..., part] = mean.transpose(1, 2, 0)
             apart = (members - mean).reshape(-1, energy.shape[1]) @ energy.T
             spreads[:, part] = np.sqrt((apart**2).reshape(*members.shape[:3], -1).mean((0, 3))).T
@@ -64,9 +68,15 @@ class Table:
         """The modes of du_j/dx_i as (i, point, j, mode)."""
         scales, parts = self.problem.scales, []
         for first in range(0, len(points), SITES_A_PASS):
-            sites = self._sites(points[first : first + SITES_A_PASS])
-            parts.append(np.mean([self._gradients(net, sites) for net in self.networks], axis=0))
+            part = points[first : first + SITES_A_PASS]
+            members = [self._gradients(network, self._sites(part)) for network in self.networks]
+            parts.append(np.einsum("ks,kisfm->isfm", self._shares(part), members))
         return np.concatenate(parts, axis=1)[:, :, : points.shape[1]] / scales.time
+
+    def _shares(self, points: Array) -> Array:
+        if self.groups:
+            return self.groups(self.problem.scales.points(points))
+        return np.full((len(self.networks), len(points)), 1 / len(self.networks), np.float32)
 
     def _sites(self, points: Array) -> torch.Tensor:
         first = self.networks[0]
@@ -95,16 +105,17 @@ class Estimate:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.shapes, self.spreads = table.modes(table.problem.case.geometry.centres)
+        self.changes = np.zeros_like(self.spreads)  # rms, in the later steps of the finish
         self.held_out = self.at(table.problem.held_out)
 
-    def at(self, samples: Samples) -> Array:
+    def at(self, samples: Samples, basis: Harmonics | None = None) -> Array:
         """The fields at each sample: in a cell from its modes, and elsewhere from the networks."""
         values = np.empty(samples.values.shape)
         times, moments = np.unique(samples.time, return_inverse=True)
-        clock = self.table.basis(times)
+        clock = (basis or self.table.basis)(times)
         order = np.argsort(samples.place, kind="stable")
         in_cells = np.searchsorted(samples.place[order], self.shapes.shape[2])
-        for rows in np.split(order, np.union1d(range(0, len(order), ROWS_A_PASS), [in_cells])):
+        for rows in np.split(order, np.union1d(np.arange(0, len(order), ROWS_A_PASS), [in_cells])):
             shapes, columns = self.shapes, samples.place[rows]
             if len(rows) and columns[0] >= shapes.shape[2]:
                 _, first, columns = np.unique(columns, return_index=True, return_inverse=True)

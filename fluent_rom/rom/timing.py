@@ -18,9 +18,14 @@ MOST_HARMONICS = 14
 MOST_MODES = 140
 FEWEST_TIMES = 6
 FEWEST_PERIODS = 1.25  # with fewer, a repeat cannot be told from a drift
+FEWEST_A_PERIOD = 6
 STILL = 2e-4  # signals are of order 1, so a change this small is none
 UNRESOLVED = 0.3  # a time that its neighbours predict no better than this is not resolved
 OVERHANG = 0.15  # cosines are flat at their ends, so they reach past the data
+
+
+class Unresolved(InputError):
+    """The times are too far apart for what the flow does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +33,7 @@ class Signals:
     """Dimensionless histories. Each group has its own times, and values as (time, series)."""
 
     groups: Sequence[tuple[Array, Array]]
-
-    def where(self, times: Array) -> "Signals":
-        kept = [(t[np.isin(t, times)], y[np.isin(t, times)]) for t, y in self.groups]
-        return Signals([(t, y) for t, y in kept if len(t) >= FEWEST_TIMES - 1])
+    rough: bool = False  # inferred from scattered samples, and not read at fixed places
 
     @cached_property
     def common(self) -> tuple[Array, Array]:
@@ -56,6 +58,8 @@ class Signals:
 
 def settled_from(signals: Signals) -> float | None:
     """The time from which the flow repeats itself or stands still, if it does."""
+    if signals.rough:
+        return None
     cycles = settled_cycles(*signals.common)
     return cycles.start if cycles else _still_from(*signals.common)
 
@@ -65,9 +69,15 @@ def choose_basis(name: str, signals: Signals, window: Array, hint: float | None)
     start, stop = float(window[0]), float(window[-1])
     times, values = signals.common
     still = _still_from(times, values)
+    if still == times[0] and hint:
+        raise Unresolved(
+            f"{name}: the snapshots are aliased. They are all alike, but the report files show "
+            f"{hint:.4g} Hz. Save at least 10 snapshots a period."
+        )
     if still == times[0]:
         return Harmonics(start=start)
-    cycles = settled_cycles(times, values)
+    cycles = None if signals.rough else settled_cycles(times, values)
+    limit = 2 * UNRESOLVED if signals.rough else UNRESOLVED
     peak = cycles.frequency if cycles else _strongest_frequency(times, values)
     periodic = _periodic(signals, peak, hint, start)
     repeats = signals.error(periodic) if periodic else np.inf
@@ -77,15 +87,35 @@ def choose_basis(name: str, signals: Signals, window: Array, hint: float | None)
     errors = {basis: signals.error(basis) for basis in candidates}
     # Each mode takes its share of the samples, so a larger basis must earn its size.
     best = min(errors, key=lambda basis: errors[basis] * len(basis.orders) ** 0.5)
-    if periodic and repeats < min(max(1.5 * errors[best], 0.005), UNRESOLVED):
+    if periodic and repeats < min(max(1.5 * errors[best], 0.005), limit):
         return periodic
-    if errors[best] > UNRESOLVED:
-        raise InputError(
+    if errors[best] > limit:
+        raise Unresolved(
             f"{name}: the {len(window)} times from {start:g} to {stop:g} s do not resolve the "
             f"flow: its neighbours predict a time only to {100 * errors[best]:.0f} % of the "
             "fluctuation. Save at least 10 snapshots a period, or fit one with --from T --until T."
         )
     return best
+
+
+def timing_notes(basis: Harmonics, times: Array, hint: float | None) -> list[str]:
+    """What the window and the spacing of the times cannot give."""
+    notes, duration = [], float(np.ptp(times))
+    if np.isfinite(basis.stop):
+        periods = duration * (hint or basis.frequency)
+        cause = f"The flow has not settled by {basis.stop:g} s"
+        if periods < FEWEST_PERIODS:
+            cause += ", or the window holds about one period or less"
+        notes.append(f"{cause}, so the model gives no forecast.")
+    a_period = (len(times) - 1) / (duration * basis.frequency) if basis.count else np.inf
+    if a_period < 2:
+        notes.append(
+            f"With {a_period:.2g} snapshots a period the snapshots alone are aliased. "
+            "The frequency comes from the report files."
+        )
+    elif a_period < FEWEST_A_PERIOD:
+        notes.append(f"{a_period:.2g} snapshots a period are too few for the fine detail. Save 10.")
+    return notes
 
 
 def _still_from(times: Array, values: Array) -> float | None:
@@ -121,7 +151,7 @@ def _periodic(signals: Signals, peak: float, hint: float | None, start: float) -
         # The equations supply a few harmonics beyond those that the times tell apart.
         count = min(_resolved_harmonics(times * basis.frequency) + 2, MOST_HARMONICS)
         basis = replace(basis, count=count)
-        if (error := signals.error(basis)) < least / 3:
+        if (error := signals.error(basis) + STILL) < least / 3:
             best, least = basis, error
     return best
 

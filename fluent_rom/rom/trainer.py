@@ -87,14 +87,15 @@ class Trainer:
     def _loss(self, batch: Tensor, rows: Tensor, points: Tensor, turn: int | None = None) -> Tensor:
         """The loss, with its gradient left on the parameters."""
         misfit, residual = self.lesson.misfit, self.lesson.residual
-        clock = residual.clocks[(self.steps if turn is None else turn) % len(residual.clocks)]
+        turn = (self.steps if turn is None else turn) % len(residual.clocks)
+        clock = residual.clocks[turn]
         predicted, state = self.network(
             misfit.sites[batch], misfit.readings(rows), residual.sites[points], clock
         )
         data = self.data.mean(batch, misfit.errors(predicted, rows), DATA_OUTLIER)
         equations = torch.zeros_like(data)
         if len(points):
-            errors = residual.errors(state, points, clock, self.log_viscosity.exp())
+            errors = residual.errors(state, points, turn, self.log_viscosity.exp())
             equations = self.points.mean(points, errors, RESIDUAL_OUTLIER)
         loss = data + self.weight * equations
         self.optimiser.zero_grad()

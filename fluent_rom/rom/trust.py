@@ -10,79 +10,98 @@ from fluent_rom.flow.forces import forces_in
 from fluent_rom.flow.references import choose_frame
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.evidence import Evidence
-from fluent_rom.rom.model import Model, Modes
+from fluent_rom.rom.model import Model
+from fluent_rom.rom.pace import frequency_shift, is_periodic
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.scales import outlet_pressures
 from fluent_rom.rom.tabulate import Estimate
 
 FAILED = 0.5  # of what varies in the velocity: a fit that misses this much has not found the flow
+MOST_CELLS, MOST_TIMES = 20_000, 64  # behind the sizes of the fields
+FEWEST_APART = 20  # samples, for an error of their own
 
 
 def held_out_card(
-    problem: Problem, predicted: Array, model_from: Callable[[Evidence], Model]
+    problem: Problem, estimate: Estimate, misses: Array, model_from: Callable[[Evidence], Model]
 ) -> dict[str, Any]:
-    """Errors as `score` defines them, estimated from the held-out samples."""
+    """Errors as `score` defines them. `misses` is each field's expected mean square error."""
     held_out, names, axes = problem.held_out, problem.evidence.names, problem.case.dimension
-    known = np.ma.masked_invalid(held_out.values)
+    sizes, in_space, in_time = _sizes(problem, estimate)
+    # What a poor model lacks, the true field has.
+    sizes, in_space = sizes + np.nan_to_num(misses), in_space + np.nan_to_num(misses)
+    faint = (np.arange(len(names)) < axes) & (sizes < NEGLIGIBLE**2 * sizes[:axes].sum())
+    measured = np.isfinite(misses[:axes])
+    stir = max(in_space[:axes][measured].sum(), 1e-6 * sizes[:axes].sum())
+    for scales in (sizes, in_space, in_time):
+        scales[faint] = scales[:axes].sum()
 
-    def mean(values: Array) -> Array:
-        return np.ma.average(values, axis=0, weights=held_out.weight).filled(np.nan)
+    def relative(squares: Array, scales: Array) -> dict[str, float]:
+        usable = np.flatnonzero((scales > 1e-12 * sizes) & np.isfinite(squares))
+        return {names[i]: float(np.sqrt(squares[i] / scales[i])) for i in usable}
 
-    levels = np.zeros(len(names))
-    levels[axes] = next(iter(outlet_pressures(problem.case)), problem.scales.levels[axes])
-    misses, sizes = mean((known - predicted) ** 2), mean((known - levels) ** 2)
-    variations = mean((known - mean(known)) ** 2)
-    speed, stir = np.nansum(sizes[:axes]), np.nansum(variations[:axes])
-    faint = (np.arange(len(names)) < axes) & (sizes < NEGLIGIBLE**2 * speed)
-    sizes[faint], variations[faint] = speed, stir
-
-    def relative(scales: Array) -> dict[str, float]:
-        usable = np.flatnonzero(scales > 0)
-        return {names[i]: float(np.sqrt(misses[i] / scales[i])) for i in usable}
-
-    count, places = len(held_out), len(np.unique(held_out.place))
-    on = f"{count:,} samples at {places:,} places that training did not see"
-    if len(problem.spare_times):
-        on = f"{count:,} samples of {len(problem.spare_times)} times that training did not see"
-    return {
-        "on": on,
-        "errors": relative(sizes) | _force_errors(problem, model_from),
-        "variation_errors": relative(variations),
-        "failed": bool(not np.nansum(misses[:axes]) <= FAILED**2 * max(stir, 1e-6 * speed)),
+    card: dict[str, Any] = {
+        "on": _describe(problem),
+        "errors": relative(misses, sizes) | _wall_errors(problem, estimate, model_from),
+        "variation_errors": relative(misses, in_space),
+        "fluctuation_errors": relative(misses, in_time),
+        "failed": not misses[:axes][measured].sum() <= FAILED**2 * stir,
     }
+    squares = np.ma.masked_invalid(held_out.values - estimate.held_out) ** 2
+    for key, rows in (
+        ("unseen_place_errors", ~np.isin(held_out.place, problem.training.place)),
+        ("unseen_time_errors", np.isin(held_out.time, problem.spare_times)),
+    ):
+        if rows.sum() >= FEWEST_APART:
+            weights = None if problem.evidence.measured else held_out.weight[rows]
+            card[key] = relative(np.ma.average(squares[rows], 0, weights).filled(np.nan), sizes)
+    if is_periodic(estimate):
+        card["phase_drift"] = float(
+            np.hypot(*frequency_shift(estimate, held_out, estimate.held_out))
+        )
+    return card
 
 
-def _force_errors(problem: Problem, model_from: Callable[[Evidence], Model]) -> dict[str, float]:
-    """Where the walls have stored values at the held-out times, and those are left out too."""
-    case, times = problem.case, problem.spare_times
-    needed = {PRESSURE, *components("wall-shear", case.dimension)}
-    body, record = case.conditions.body, problem.evidence.record
-    if problem.evidence.measured or not len(times) or not body:
-        return {}
-    if not all(needed <= set(record[zone]) for zone in body):
+def _describe(problem: Problem) -> str:
+    held_out, parts = problem.held_out, []
+    if len(problem.spare_times):
+        parts.append(f"{len(problem.spare_times)} times")
+    if places := len(np.setdiff1d(held_out.place, problem.training.place)):
+        parts.append(f"{places:,} places")
+    return f"{len(held_out):,} samples, with {' and '.join(parts)} that training did not see"
+
+
+def _sizes(problem: Problem, estimate: Estimate) -> tuple[Array, Array, Array]:
+    """Mean squares of the model's fields: whole, about their mean, and about their time mean."""
+    axes, times = problem.case.dimension, np.random.default_rng(0).permutation(problem.times)
+    shapes = estimate.shapes[..., :: estimate.shapes.shape[2] // MOST_CELLS + 1]
+    values = estimate.table.basis(times[:MOST_TIMES]) @ shapes
+    means, in_space = values.mean(axis=(1, 2)) + problem.scales.levels, values.var(axis=(1, 2))
+    means[axes] -= next(iter(outlet_pressures(problem.case)), means[axes])
+    return means**2 + in_space, in_space, values.var(axis=1).mean(axis=1)
+
+
+def _wall_errors(
+    problem: Problem, estimate: Estimate, model_from: Callable[[Evidence], Model]
+) -> dict[str, float]:
+    """Where the body has stored values at the held-out times, and those are left out too."""
+    case, times, record = problem.case, problem.spare_times, problem.evidence.record
+    body, level = case.conditions.body, next(iter(outlet_pressures(case)), None)
+    if not (len(times) and body and all(PRESSURE in record.get(zone, ()) for zone in body)):
         return {}
     model = model_from(problem.evidence.at(np.setdiff1d(problem.times, times)))
+    true = np.hstack([record[zone][PRESSURE][np.isin(problem.times, times)] for zone in body])
+    found = [np.concatenate([s.field(PRESSURE, z) for z in body]) for s in model.snapshots(times)]
+    size = np.linalg.norm(
+        true - (problem.scales.levels[case.dimension] if level is None else level)
+    )
+    errors = {"wall-cp": float(np.linalg.norm(found - true) / (size or np.inf))}
+    shear = set(components("wall-shear", case.dimension))
+    if problem.evidence.measured or not all(shear <= set(record[zone]) for zone in body):
+        return errors
     frame = choose_frame(case, body)
     # A few times may all fall near a zero of the lift, so its size comes from the whole window.
     sizes = (forces_in(frame, model)[["drag", "lift"]].to_numpy() ** 2).mean(axis=0)
     sizes = np.where(sizes < NEGLIGIBLE**2 * sizes.sum(), sizes.sum(), sizes)
-    true, found = (forces_in(frame, f, times)[["drag", "lift"]].to_numpy() for f in (case, model))
-    errors = np.sqrt(((found - true) ** 2).mean(axis=0) / sizes)
-    return dict(zip(("cd", "cl"), errors.tolist(), strict=True))
-
-
-def error_maps(problem: Problem, estimate: Estimate) -> dict[str, Modes]:
-    """Where the members disagree, scaled so that its rms is that of the held-out misses."""
-    axes, held_out = problem.case.dimension, problem.held_out
-    misses = np.ma.masked_invalid(held_out.values - estimate.held_out) ** 2
-    misses = np.ma.average(misses, axis=0, weights=held_out.weight).filled(0)
-    maps = {}
-    for name, fields in (("velocity", slice(axes)), ("pressure", slice(axes, axes + 1))):
-        pattern, size = (
-            (estimate.spreads[fields].astype(float) ** 2).sum(axis=0),
-            misses[fields].sum(),
-        )
-        if pattern.any() and size:
-            shape = np.sqrt(pattern / pattern.mean() * size, dtype=np.float32)
-            maps[f"expected-{name}-error"] = Modes(shape[None])
-    return maps
+    exact, given = (forces_in(frame, f, times)[["drag", "lift"]].to_numpy() for f in (case, model))
+    cd, cl = np.sqrt(((given - exact) ** 2).mean(axis=0) / sizes).tolist()
+    return {"cd": cd, "cl": cl} | errors

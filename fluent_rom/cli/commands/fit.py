@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from fluent_rom.cli import COMMAND
 from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_any
 from fluent_rom.cli.output import print_notes
 from fluent_rom.flow.errors import InputError
@@ -23,7 +24,7 @@ def fit(
     samples: int | None = None,
     sampling: Literal["auto", "lhs"] = "auto",
     fields: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    infer: Literal["viscosity"] | None = None,
+    infer: str | None = None,
     budget: float | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -40,7 +41,7 @@ def fit(
     method
         The separable Res-PINN, the paper's Res-PINNs, its plain PINN, or POD of full fields.
     start
-        The first flow time to fit, in s. By default where the flow has settled.
+        The first flow time to fit, in s. By default that of the first snapshot.
     until
         The last flow time to fit, in s.
     data
@@ -52,7 +53,7 @@ def fit(
     fields
         Further fields to carry, such as temperature.
     infer
-        Recover this from the data.
+        What to recover from the data: viscosity, or damping,stiffness.
     budget
         Wall time of the whole command in s. By default it stops when the error stops falling.
     seed
@@ -61,7 +62,7 @@ def fit(
         auto, cpu, cuda or mps.
     """
     started = time.monotonic()
-    from fluent_rom.cli.designs import fit_and_save
+    from fluent_rom.cli.designs import print_design_model
     from fluent_rom.cli.fitting import print_fit, progress_bar
     from fluent_rom.flow.designs import Designs
     from fluent_rom.flow.files import check_output
@@ -79,16 +80,10 @@ def fit(
     case = open_any(source, options)
     check_output(output, [*case.sources, *filter(None, [data])])
     extra = [name for text in fields or () for name in text.split(",")]
-    if isinstance(case, Designs):
-        if samples is not None or data or infer or method in ("paper", "pinn"):
-            raise InputError(
-                f"{source} holds designs, which are fitted from their full fields. "
-                "Leave out --samples, --data, --infer and --method."
-            )
-        fit_and_save(case.between(start, until), output, extra)
-        return
-    print_notes(case.notes)
-    table = None if data is None else read_table(data)
+    inferred = [name.strip().lower() for name in infer.split(",")] if infer else []
+    table = read_table(data, case) if data and not isinstance(case, Designs) else data
+    if not isinstance(case, Designs):
+        print_notes(case.notes)
     if budget is not None:
         budget = max(budget - SECONDS_OUTSIDE - (time.monotonic() - started), 1e-3)
     with progress_bar() as progress:
@@ -101,13 +96,19 @@ def fit(
             until=until,
             data=table,
             fields=extra,
-            infer=[infer] if infer else [],
+            infer=inferred,
             budget=budget,
             seed=seed,
             device=device,
             progress=progress,
         )
+    model.card["command"] = list(COMMAND.get())
     model.save(output)
+    if isinstance(case, Designs):
+        print_notes(model.notes)
+        print_design_model(model)
+        print(f"Wrote {output}.")
+        return
     print_fit(model, output)
     if model.card["held_out"].get("failed"):
         raise InputError(

@@ -14,13 +14,15 @@ from fluent_rom.rom.polish.balance import Balance, Patch, single
 from fluent_rom.rom.polish.layout import MeshLayout
 from fluent_rom.rom.tabulate import Estimate
 from fluent_rom.rom.training import Report
+from fluent_rom.rom.variance import noise_variance
 
 STEPS_A_CHECK = 10
 MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_SHARE = 0.04  # of the time, for each scheme
-SMOOTHING = 20.0
+VISCOSITY_GAIN = 20.0
+AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
 
 
 def seconds_wanted(pool: Executor, layout: MeshLayout) -> float:
@@ -60,6 +62,7 @@ class _Misses:
         self.cells, self.read = layout.reader(samples)
         self.gaps = single(np.nan_to_num(gaps))
         self.weights = single(np.isfinite(gaps) * emphasis * shares[:, None])
+        self.noise = float(self.weights.sum(0).numpy() @ [noise_variance(g**2) for g in gaps.T])
 
     def __call__(self, change: Tensor) -> Tensor:
         return ((self.read(change) - self.gaps).square() * self.weights).sum()
@@ -83,36 +86,42 @@ class _Descent:
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
         self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
         self.checks = self.last_gain = 0
+        self.milestones = [self.change]  # the changes at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
         self.trust = single(layout.rim.trust * sizes[:, 0] ** 2)
         # As in training: the less the samples have taught, the more the equations count.
         nodes = layout.rim.extend(task.start)
         first = imbalance(task.pool, balance, self.trust, nodes, torch.tensor(self.viscosity))[0]
         self.strength = self.unit * len(sizes) / (float(first) + 1e-30)
+        self.strength *= AGAINST_NOISE if task.held_out.noise else 1
 
         # Unknowns are scaled by an estimate of the Hessian's diagonal.
         weights = task.training.weights.numpy().T
         known = np.column_stack([np.bincount(task.training.cells, w, len(sizes)) for w in weights])
-        quickness = (layout.clock[1] ** 2).mean(axis=0)
-        viscous = (1 + 4 * layout.problem.equations.viscosity / sizes) ** 2
-        stiffness = 2 * self.strength * (viscous + sizes**2 * quickness)
-        self.freedom = single((known[..., None] + stiffness[:, None]) ** -0.5)
+        inertia = np.einsum("c,m->cm", sizes[:, 0] ** 2, (layout.clock[1] ** 2).mean(axis=0))
+        is_velocity = np.arange(layout.fields)[:, None] < layout.mesh.dimension
+        of_values = known[..., None] + 2 * self.strength * inertia[:, None] * is_velocity
+        viscous = (1 + 4 * layout.problem.equations.viscosity / sizes[:, 0]) ** 2
+        self.freedom = single(
+            layout.ladder.stiffness(of_values, 2 * self.strength * viscous) ** -0.5
+        )
         self.viscous_freedom = 0.0
         if task.log_viscosity is not None:
             friction = ((balance.friction @ nodes[:, :-1].flatten(1).numpy()) ** 2).sum(axis=1)
             self.viscous_freedom = (
-                SMOOTHING * (self.strength * self.trust.numpy() @ friction) ** -0.5
+                VISCOSITY_GAIN * (self.strength * self.trust.numpy() @ friction) ** -0.5
             )
-        self.unknowns = [layout.zeros().requires_grad_(), torch.zeros((), requires_grad=True)]
+        self.unknowns = [
+            torch.zeros_like(self.freedom, requires_grad=True),
+            torch.zeros((), requires_grad=True),
+        ]
         self.optimiser = torch.optim.LBFGS(
             self.unknowns, max_iter=STEPS_A_CHECK, history_size=5, tolerance_change=0
         )
 
     def _current(self) -> tuple[Tensor, Tensor]:
-        # The blurred share lets broad corrections converge as fast as local ones.
-        local, blur = self.unknowns[0] * self.freedom, self.task.layout.blur
         viscosity = (self.task.log_viscosity or 0) + self.viscous_freedom * self.unknowns[1]
-        return local.add(blur(blur(local)), alpha=SMOOTHING), viscosity
+        return self.task.layout.ladder(self.unknowns[0] * self.freedom), viscosity
 
     def _loss(self) -> Tensor:
         task = self.task
@@ -133,9 +142,12 @@ class _Descent:
         with torch.no_grad():
             change, viscosity = self._current()
             error = float(self.task.held_out(change))
-        if error < 0.99 * self.least:
+        margin = max(self.least - self.task.held_out.noise, 0.1 * self.least)
+        if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
-        if error < 1.05 * self.least:
+        if self.checks & (self.checks - 1) == 0:
+            self.milestones = [self.milestones[-1], self.change]
+        if error < self.least + 0.05 * margin:
             self.change, self.viscosity = change, float(viscosity)
 
     @property
@@ -151,10 +163,10 @@ def polish(
     deadline: float | None,
     most_steps: int | None,
     report: Report,
-) -> tuple[int, float]:
-    """Improve `estimate` in place. Returns the steps taken and the log of the viscosity's factor.
+) -> tuple[int, float, bool]:
+    """Improve `estimate` in place. Ctrl-C ends it early, with the best so far.
 
-    Ctrl-C ends it early, with the best so far.
+    Returns the steps taken, the log of the viscosity's factor, and whether it was interrupted.
     """
     problem, started = layout.problem, time.monotonic()
     training, held_out = problem.training, problem.held_out
@@ -169,7 +181,7 @@ def polish(
     )
     most = min(MOST_CHECKS, (most_steps or np.inf) / STEPS_A_CHECK)
     rivals, checks = [_Descent(task, balance) for balance in layout.balances], 0
-    best, looping = rivals[0], time.monotonic()
+    best, looping, interrupted = rivals[0], time.monotonic(), False
     try:
         while not best.stalled:
             min(rivals, key=lambda rival: rival.checks).advance()
@@ -184,7 +196,10 @@ def polish(
             if done >= 1:
                 break
     except KeyboardInterrupt:
-        problem.notes.append("The finish was interrupted. This is the best model so far.")
+        interrupted = True
     estimate.shapes[: layout.fields] += layout.to_shapes(best.change)
     estimate.held_out[:, : layout.fields] += task.held_out.read(best.change).numpy() * layout.units
-    return best.checks * STEPS_A_CHECK, best.viscosity
+    estimate.changes[: layout.fields] = (
+        (best.change - best.milestones[0]).norm(dim=2).numpy() * layout.units
+    ).T
+    return best.checks * STEPS_A_CHECK, best.viscosity, interrupted

@@ -12,8 +12,9 @@ from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.polish.balance import Balance, Sparse, single
+from fluent_rom.rom.polish.ladder import Ladder
 from fluent_rom.rom.polish.rim import Rim
-from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
+from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils
 from fluent_rom.rom.problem import Problem
 
 MOST_VALUES = 12_000_000  # cells times quadrature times, which bounds the memory
@@ -63,7 +64,7 @@ class MeshLayout:
         halvings = np.log2(links.cells * self.clock.shape[1] / VALUES_A_PATCH)
         self.patches = np.array_split(self.tree.indices, 2 ** max(round(halvings), 1))
         self.balances = [self._balance(least_squares) for least_squares in (True, False)]
-        self.blur = Sparse(scaled(1 / links.neighbours.sum(axis=1), links.neighbours))
+        self.ladder = Ladder(mesh.centres, links)
 
     def _balance(self, least_squares: bool) -> Balance:
         stencils, equations = Stencils(self.links, least_squares), self.problem.equations

@@ -1,0 +1,80 @@
+"""The frequency, checked against the equations and against what the trained modes still miss."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import Array
+from fluent_rom.flow.samples import Samples
+from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.problem import Problem
+from fluent_rom.rom.tabulate import Estimate
+from fluent_rom.rom.trainer import Trainer
+
+MOST_SAMPLES = 20_000
+SIGNIFICANT = 4.0  # standard errors
+CHECKED_POINTS = 1500
+LEAST_STEPS = 150  # before that the derivatives say little
+WRONG_PACE = 0.35
+EXPLAINED = 0.25  # the share of the residual that another pace must remove
+
+
+def frequency_shift(estimate: Estimate, samples: Samples, values: Array) -> tuple[float, float]:
+    """The relative change of frequency that best explains the misses, and its standard error.
+
+    The modes cannot have taken that change up, since it is odd about the middle of the window.
+    """
+    table = estimate.table
+    basis, scales, nudge = table.basis, table.problem.scales, 1e-4
+    faster = replace(basis, frequency=basis.frequency * (1 + nudge))
+    slopes = (estimate.at(samples, faster) - estimate.at(samples)) / nudge / scales.units
+    misses = (samples.values - values) / scales.units
+    slopes[np.isnan(misses)] = 0
+    misses, size = np.nan_to_num(misses), np.vdot(slopes, slopes) + 1e-300
+    shift = np.vdot(slopes, misses) / size
+    # Misses at one place hang together, so each place counts once.
+    by_place = np.bincount(samples.place, (slopes * (misses - shift * slopes)).sum(axis=1))
+    return float(shift), float(np.linalg.norm(by_place) / size)
+
+
+def is_periodic(estimate: Estimate) -> bool:
+    return type(estimate.table.basis) is Harmonics and estimate.table.basis.count > 0
+
+
+def retune(estimate: Estimate) -> None:
+    """Boundary values give the frequency precisely, but scattered or noisy samples do not."""
+    problem = estimate.table.problem
+    if not is_periodic(estimate) or any(problem.evidence.record.values()):
+        return
+    samples = problem.training[problem.training.interior]
+    samples = samples[np.arange(0, len(samples), len(samples) // MOST_SAMPLES + 1)]
+    shift, doubt = frequency_shift(estimate, samples, estimate.at(samples))
+    if abs(shift) > SIGNIFICANT * doubt:
+        before = estimate.at(problem.held_out)
+        problem.basis = replace(problem.basis, frequency=problem.basis.frequency * (1 + shift))
+        estimate.table.basis = problem.basis
+        estimate.held_out += estimate.at(problem.held_out) - before
+
+
+@torch.no_grad()
+def check_pace(problem: Problem, trainer: Trainer) -> None:
+    """Aliased snapshots, or times in a wrong unit, fit the data well but break the momentum."""
+    residual, recipe = trainer.lesson.residual, trainer.recipe
+    usable = recipe.separable and recipe.residual_weight is None and trainer.steps >= LEAST_STEPS
+    if not (usable and problem.equations.momentum and problem.basis.count):
+        return
+    points = torch.arange(min(CHECKED_POINTS, len(residual.sites)), device=residual.sites.device)
+    state = trainer.network.state(residual.sites[points], residual.clocks[0])
+    weights = residual.trust[points, None].sqrt()
+    imbalance = residual.imbalance(state, points, 0, trainer.log_viscosity.exp()) * weights
+    rate = state.rate[: len(imbalance)] * weights
+    overlap, size = float((imbalance * rate).sum()), float(rate.square().sum()) + 1e-30
+    pace = 1 - overlap / size
+    if abs(pace - 1) > WRONG_PACE and overlap**2 > EXPLAINED * size * imbalance.square().sum():
+        raise InputError(
+            f"{problem.case.name}: the data seem to repeat at {problem.basis.frequency:.4g} Hz, "
+            "and the equations demand another pace. The snapshots are aliased, or their times or "
+            "the density are wrong. Save 10 snapshots a period, or add a force report file."
+        )
