@@ -99,7 +99,7 @@ def optimum_figure(
 
 
 def run_table(designs: DesignModel) -> pd.DataFrame:
-    """Each run's parameters, and its main results as the solver gave them."""
+    """Each run's parameters, and its main results."""
     results = pd.DataFrame.from_dict(designs.card["results"], orient="index")
     return designs.table.join(results[designs.headline])
 
@@ -163,7 +163,7 @@ def cuts_figure(designs: DesignModel, shown: Mapping[str, float]) -> Figure | No
 
 def errors_figure(designs: DesignModel) -> Figure:
     """The leave-one-out errors of each run."""
-    errors = pd.DataFrame.from_dict(designs.card["held_out"]["by_design"], orient="index")
+    errors = pd.DataFrame.from_dict(designs.card["held_out"]["by_design"], "index", float)
     figure = blank_figure(WIDTH, 3.8)
     ax, places = figure.subplots(), np.arange(len(errors)) + 1
     for (name, column), marker in zip(errors.items(), cycle("osD^vPX")):

@@ -1,8 +1,9 @@
 """Where a model came from: its inputs, and the command that makes it again."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fluent_rom.flow.summary import facts
 from fluent_rom.rom.designs.model import Design, DesignModel
@@ -13,8 +14,11 @@ FILES_NAMED = 6
 INFERRED_UNITS = {"viscosity": "Pa s", "mass": "kg", "damping": "N s/m", "stiffness": "N/m"}
 
 
-def inputs_of(model: Model, sources: Sequence[Path]) -> dict[str, str]:
-    card, rows = model.card, facts(model)
+def inputs_of(model: Model, card: Mapping[str, Any], sources: Sequence[Path]) -> dict[str, str]:
+    """`card` is the record of the fit: for a design, that of its model of designs."""
+    rows = facts(model) | {"Equations": card.get("equations", "")}
+    if isinstance(model, Design):
+        rows = {"Design shown": model.name} | rows | {"Times": "", "Valid": ""}
     names = list(dict.fromkeys(path.name for path in sources))
     more = f" and {len(names) - FILES_NAMED} more" if len(names) > FILES_NAMED else ""
     rows["Files"] = ", ".join(names[:FILES_NAMED]) + more
@@ -28,13 +32,17 @@ def inputs_of(model: Model, sources: Sequence[Path]) -> dict[str, str]:
     return {title: text for title, text in rows.items() if text}
 
 
+def command_line(arguments: Sequence[str]) -> str:
+    return shlex.join([PROGRAM, *arguments]) if arguments else ""
+
+
 def fit_command(model: Model | DesignModel) -> str:
     """The command that made the model, or else its options as far as the model records them."""
     card = model.card
-    if words := card.get("command"):
-        return shlex.join([PROGRAM, *words[words[0] == PROGRAM :]])
+    if card.get("command"):
+        return command_line(card["command"])
     if isinstance(model, Design | DesignModel):
-        return f"{PROGRAM} fit DESIGNS -o MODEL.rom"
+        return command_line(["fit", "DESIGNS", "-o", "MODEL.rom"])
     options = {"method": model.method}
     if not model.conditions.steady:
         options |= {"from": f"{model.times[0]:.9g}", "until": f"{model.times[-1]:.9g}"}
@@ -47,4 +55,4 @@ def fit_command(model: Model | DesignModel) -> str:
     if "seconds" in card and "seed" in card:
         options |= {"budget": f"{card['seconds'] + 3:.0f}", "seed": card["seed"]}
     words = (word for name, value in options.items() for word in (f"--{name}", str(value)))
-    return shlex.join([PROGRAM, "fit", "CASE", "-o", "MODEL.rom", *words])
+    return command_line(["fit", "CASE", "-o", "MODEL.rom", *words])

@@ -1,6 +1,5 @@
 """A model's report: one HTML file that needs nothing else and asks nothing of a network."""
 
-import shlex
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -27,7 +26,7 @@ from fluent_rom.show import charts
 from fluent_rom.show.designs import cuts_figure, errors_figure, run_table, space_figure
 from fluent_rom.show.figures import comparison_of, force_history, pixels
 from fluent_rom.show.frames import field_figures
-from fluent_rom.show.provenance import fit_command, inputs_of
+from fluent_rom.show.provenance import command_line, fit_command, inputs_of
 from fluent_rom.show.quantities import SPEED, VORTICITY
 from fluent_rom.show.subject import TIMES_IN_TRACE, Subject, one_flow
 from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, verdict
@@ -54,7 +53,7 @@ def report(
     """Write the report, which compares the model with `case` if given. Returns the verdict.
 
     Of a model of designs it shows the whole range, and the flow `at` one design.
-    `command` is the command line to quote as having made the report.
+    `command` holds the arguments to quote as having made the report.
     """
     output, model = Path(output), one_flow(source, case, at, extrapolate)
     designs = source if isinstance(source, DesignModel) else None
@@ -71,7 +70,8 @@ def report(
         notes.append("Training was interrupted.")
     parts = [*(_design_parts(designs, model) if designs else ()), *_parts(model, case, scored)]
     sections = [_section(*part) for part in progress(parts)]
-    commands = "\n".join([fit_command(designs or model), shlex.join(command)]).strip()
+    rows = inputs_of(model, (designs or model).card, inputs)
+    commands = "\n".join([fit_command(designs or model), command_line(command)]).strip()
     page = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     text = page.substitute(
         name=escape(source.name),
@@ -81,7 +81,7 @@ def report(
         errors=_error_table(model, scored),
         notes=_each("li", dict.fromkeys(notes)),
         sections="\n".join(filter(None, sections)),
-        inputs=html_facts(inputs_of(model, inputs).items()) + _each("pre", [commands]),
+        inputs=html_facts(rows.items()) + _each("pre", [commands]),
     )
     with replacing(output, inputs) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
@@ -105,11 +105,11 @@ def _design_parts(designs: DesignModel, shown: Model) -> list[Part]:
         ),
         (
             "Error of each run",
-            "The model was fitted again without each run, and asked for it. An outermost run is "
-            "then extrapolated, so its error overstates that inside the range.",
+            "Runs were left out of a fit, and then predicted. An outermost run is then "
+            "extrapolated, so its error overstates that inside the range.",
             partial(errors_figure, designs),
         ),
-        ("The runs", "Parameters and results as the solver gave them.", partial(_runs, designs)),
+        ("The runs", "The parameters and main results of each.", partial(_runs, designs)),
     ]
 
 

@@ -128,11 +128,10 @@ def _forecast(model: Model) -> str:
 def _design_limits(design: Design, designs: DesignModel | None) -> list[str]:
     held_out, steady = design.card["held_out"], design.conditions.steady
     fields, runs = primitive(design.dimension), held_out["by_design"]
-    hardest = max(runs, key=lambda run: _worst([runs[run]], fields))
-    lines = [
-        f"It was tested on {held_out['on']}. The hardest is {hardest}, with up to "
-        f"{_percent(_worst([runs[hardest]], fields))} in its fields."
-    ]
+    tested = f"It was tested on {held_out['on']}."
+    if known := [(e, run) for run in runs if (e := _worst([runs[run]], fields)) >= 0]:
+        error, run = max(known)
+        tested += f" The hardest is {run}, with up to {_percent(error)} in its fields."
     gives = "the steady flow" if steady else "the settled cycle, and not the start of the flow,"
     if designs is None:
         where = "at " + _listed([f"{n}={x:g}" for n, x in design.card["design"].items()])
@@ -140,7 +139,7 @@ def _design_limits(design: Design, designs: DesignModel | None) -> list[str]:
         spans = [f"{name} from {a:g} to {b:g}" for name, (a, b) in designs.ranges.items()]
         where = "for " + _listed([*spans, *(f"{n}={x:g}" for n, x in designs.fixed.items())])
     regime = "A change of regime between the runs, such as stall, would not be seen."
-    return [*lines, f"It gives {gives} {where}. {regime}"]
+    return [tested, f"It gives {gives} {where}. {regime}"]
 
 
 def _percent(error: float) -> str:

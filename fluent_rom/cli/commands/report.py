@@ -1,10 +1,10 @@
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from fluent_rom.cli import COMMAND
 from fluent_rom.cli.export import with_progress
 from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions
 
@@ -21,12 +21,6 @@ def report(
     from fluent_rom.cli.showing import open_shown
     from fluent_rom.show.report import report
 
-    paths = [path for path in (model, case) if path is not None]
-    command = ["fluent-rom", "report", *map(str, paths), "-o", str(output)]
-    for name, given in asdict(options).items():
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and value is not False:
-                command.append(f"--{name.replace('_', '-')}" + f"={value}" * (value is not True))
     shown, solved, at = open_shown(model, case, options)
     verdict = report(
         shown,
@@ -34,7 +28,7 @@ def report(
         output=output,
         at=at,
         extrapolate=bool(options.extrapolate),
-        command=command,
+        command=COMMAND.get(),
         progress=partial(with_progress, label="Drawing"),
     )
     print(*verdict, sep="\n")
