@@ -60,6 +60,9 @@ def print_design_model(model: "DesignModel") -> None:
     regime = "steady" if model.conditions.steady else "periodic"
     print(f"Model of {len(model.cases)} {regime} designs: {model.name}")
     print_table([("", "from", "to"), *((name, *ends) for name, ends in model.ranges.items())])
+    if "equations" in model.card:
+        print(f"Equations: {model.card['equations']}")
+        print(f"Training: {model.card['steps']:,} steps; {model.card['seconds']:.0f} s in all")
     print(f"Relative error of {held_out['on']}")
     designs, rows = held_out["by_design"], [("", "rms", "median", "worst", "at")]
     for name, error in held_out["errors"].items():

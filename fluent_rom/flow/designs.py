@@ -19,7 +19,8 @@ class Designs:
     table: "pd.DataFrame"
     cases: list[Case]
     notes: list[str] = field(default_factory=list)
-    files: tuple[Path, ...] = ()  # the table, if the parameters come from one
+    files: tuple[Path, ...] = ()  # the table if the parameters come from one, then those of `data`
+    data: "list[pd.DataFrame]" = field(default_factory=list)  # for each case, as from `read_table`
 
     @property
     def sources(self) -> tuple[Path, ...]:
@@ -28,8 +29,9 @@ class Designs:
     def without(self, *names: str) -> "Designs":
         """The other designs, so that those named can test a model."""
         table = self.table.drop(index=list(names))
-        cases = [self.cases[self.table.index.get_loc(name)] for name in table.index]
-        return Designs(self.name, table, cases, list(self.notes), self.files)
+        rows = self.table.index.get_indexer(table.index)
+        cases, data = [self.cases[i] for i in rows], [self.data[i] for i in rows if self.data]
+        return Designs(self.name, table, cases, list(self.notes), self.files, data)
 
     def between(self, start: float | None, until: float | None) -> "Designs":
         """The same designs with the snapshots of one window in flow time."""
@@ -46,4 +48,8 @@ class Designs:
             )
             for case in self.cases
         ]
-        return replace(self, cases=cases)
+        data = [
+            rows[rows["flow-time"].between(first, last)] if "flow-time" in rows else rows
+            for rows in self.data
+        ]
+        return replace(self, cases=cases, data=data)

@@ -16,11 +16,12 @@ from fluent_rom.flow.flow import Flow
 from fluent_rom.read.folder import Folder, open_case
 from fluent_rom.read.kinds import NATIVE, open_case_file
 from fluent_rom.read.overrides import Overrides
+from fluent_rom.read.samples import read_table
 from fluent_rom.read.scheme import NUMBER, entries, first
 from fluent_rom.read.table import HEAD, layout_of, read_frame, read_text
 from fluent_rom.read.units import BRACKETED
 
-CASE = "case"
+CASE, DATA = "case", "data"
 TABLES = (".csv", ".tsv", ".txt")
 RESULTS = re.compile(r"c_?[dlm]|drag|lift|strouhal", re.I)
 CONSTANT = re.compile(rf"\s*({NUMBER.pattern})\s*(\[[^\]]*\])?\s*")
@@ -46,7 +47,8 @@ def open_designs(path: str | Path, **overrides: Any) -> Designs:
     """Open a table of designs, a folder of runs or a Workbench project.
 
     A table has a `case` column of paths relative to itself, and a column for each parameter.
-    Without one, the parameters are what differs between the cases. The keywords are those of
+    A `data` column names each run's probe data, which stand in for its snapshots. Without a
+    table, the parameters are what differs between the cases. The keywords are those of
     `open_case`, and hold for every run. A run that cannot be read is left out, with a note.
     """
     path = Path(path)
@@ -77,7 +79,7 @@ def read_parameters(path: Path) -> pd.DataFrame:
     if layout and any(NUMBER.fullmatch(c.strip()) for c in above[-1].split(layout.separator)):
         raise InputError(f"{path} has a cell that is no number in {above[-1]!r}. Put it right.")
     names = [match[1] if (match := BRACKETED.fullmatch(name)) else name for name in table]
-    table.columns = [CASE if name.lower() == CASE else name for name in names]
+    table.columns = [name.lower() if name.lower() in (CASE, DATA) else name for name in names]
     table = table.loc[:, table.columns != ""]  # the row numbers that pandas writes
     if len(twice := table.columns[table.columns.str.lower().duplicated()]):
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
@@ -91,6 +93,7 @@ def _listed(path: Path, overrides: Mapping[str, Any]) -> Designs:
     table.index = [_case_name(cell, path.parent) for cell in table.pop(CASE)]
     if len(twice := table.index[table.index.duplicated()]):
         raise InputError(f"{path} lists {twice[0]} twice. Keep one of its rows.")
+    sheets = _data_files(table, path)
     for name, column in table.select_dtypes(exclude="number").items():
         if column.str.fullmatch(ALMOST_A_NUMBER, na=False).all():
             odd = max(column, key=len)
@@ -103,10 +106,28 @@ def _listed(path: Path, overrides: Mapping[str, Any]) -> Designs:
             raise InputError(f"{path} gives no {name} for {gaps[0]}. Fill it in.")
     notes = [f"These columns hold text or results, and are no parameters: {', '.join(others)}."]
     notes *= bool(others)
-    openers = {name: partial(open_case, path.parent / name, **overrides) for name in table.index}
-    cases = _opened(path, openers, notes)
+    data: dict[str, pd.DataFrame] = {}
+
+    def opened(name: str) -> Case:
+        case = open_case(path.parent / name, **overrides)
+        if sheets:
+            data[name] = read_table(sheets[name], case)
+        return case
+
+    cases = _opened(path, {name: partial(opened, name) for name in table.index}, notes, not sheets)
     name = path.resolve().parent.name if path.stem.lower() == "designs" else path.stem
-    return Designs(name, table.loc[list(cases)], list(cases.values()), notes, (path,))
+    files, measured = (path, *sheets.values()), [data[run] for run in cases if sheets]
+    return Designs(name, table.loc[list(cases)], list(cases.values()), notes, files, measured)
+
+
+def _data_files(table: pd.DataFrame, path: Path) -> dict[str, Path]:
+    """Takes the `data` column out of the table, unless it holds numbers."""
+    if DATA not in table or table[DATA].dtype.kind == "f":
+        return {}
+    column = table.pop(DATA)
+    if len(gaps := table.index[column.isna()]):
+        raise InputError(f"{path} gives no data for {gaps[0]}. Give each run's, or none.")
+    return {name: path.parent / _case_name(cell, path.parent) for name, cell in column.items()}
 
 
 def _case_name(cell: str | float, folder: Path) -> str:
@@ -147,7 +168,7 @@ def _found(path: Path, overrides: Mapping[str, Any]) -> Designs:
 
 
 def _opened(
-    path: Path, openers: Mapping[str, Callable[[], Case]], notes: list[str]
+    path: Path, openers: Mapping[str, Callable[[], Case]], notes: list[str], solved: bool = True
 ) -> dict[str, Case]:
     if len(openers) > MOST_DESIGNS:
         raise InputError(f"{path} has {len(openers):,} designs. Keep at most {MOST_DESIGNS}.")
@@ -155,7 +176,7 @@ def _opened(
     for name, opener in openers.items():
         try:
             case = opener()
-            case.snapshot()
+            _ = case.snapshot() if solved else case.geometry
             cases[name] = case
         except InputError as reason:
             notes.append(f"{name} is left out: {reason}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fluent_rom.flow.conditions import Boundary, Conditions
-from fluent_rom.flow.fields import MASS_FLUX, PRESSURE, Array, components
+from fluent_rom.flow.fields import EDDY_VISCOSITY, MASS_FLUX, PRESSURE, Array, components
 from fluent_rom.flow.references import FITS_WITHIN, UNITS
 
 # The powers of density and speed that carry most of a field's or a quantity's trend.
@@ -14,7 +14,7 @@ POWERS = {
     **dict.fromkeys([*components("velocity", 3), "frequency"], (0, 1)),
     **dict.fromkeys([PRESSURE, *components("wall-shear", 3), "drag", "lift", "moment"], (1, 2)),
     **dict.fromkeys(["pressure_drop", "total_pressure_drop"], (1, 2)),
-    **dict.fromkeys([MASS_FLUX, "mass_flow"], (1, 1)),
+    **dict.fromkeys([MASS_FLUX, "mass_flow", EDDY_VISCOSITY], (1, 1)),
 }
 
 

@@ -17,6 +17,7 @@ from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.designs.conditions import scale_of, with_numbers
+from fluent_rom.rom.designs.polynomials import terms
 from fluent_rom.rom.designs.regression import Regression
 from fluent_rom.rom.model import Model, Modes
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 NODES = "nodes"  # the name of the basis of node positions
 LEVEL, FREQUENCY = "pressure level", "frequency"
+RISE = "phase of rising lift"  # in cycles, where the runs were aligned by something else
 PERIODS, STEPS = 2, 32  # the times that stand for a periodic design
 HEADLINE = ("cd", "cl", "cl_amplitude", "strouhal", "pressure_drop")
 SLACK = 1e-6  # of a parameter's range
@@ -50,7 +52,8 @@ class DesignModel:
     """Flows and their numbers as functions of the parameters.
 
     The outputs of `regression` are `numbers` (conditions), then `quantities`, then the
-    coefficients of `bases`. `card` is the record of the fit, with its leave-one-out errors.
+    coefficients of `bases`. Where a network gave the cells' modes, their coefficients come last,
+    and are the polynomials `powers`. `card` is the record of the fit, with its leave-out errors.
     """
 
     name: str
@@ -69,6 +72,8 @@ class DesignModel:
     card: dict[str, Any]
     notes: list[str]
     sources: tuple[Path, ...] = ()
+    powers: Array | None = None
+    doubts: dict[str, float] = field(default_factory=dict)  # errors that all runs' results share
     _parts: dict[tuple[str, ...], Regression] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -108,6 +113,8 @@ class DesignModel:
             raise InputError("`at` takes one value for each parameter. Use `evaluate` for more.")
         outputs = self.regression.mean(points)[0]
         numbers = dict(zip([*self.numbers, *self.quantities], outputs.tolist(), strict=False))
+        if self.powers is not None:
+            outputs = np.r_[outputs, terms(points, self.regression.inputs, self.powers)[0, 1:]]
         geometry = self.geometry
         modes: dict[str | None, dict[str, Modes]] = {}
         for basis in self.bases:
@@ -120,7 +127,8 @@ class DesignModel:
         harmonics, times = Harmonics(), np.zeros(1)
         if FREQUENCY in numbers:
             frequency = numbers[FREQUENCY] * float(scale_of(FREQUENCY, numbers))
-            harmonics = Harmonics(frequency, len(self.bases[0].mean) // 2)
+            origin = -numbers.get(RISE, 0.0) / frequency
+            harmonics = Harmonics(frequency, len(self.bases[0].mean) // 2, origin)
             times = np.arange(PERIODS * STEPS + 1) / (STEPS * frequency)
         inputs = self.regression.inputs
         seen = (np.abs(inputs - points) <= SLACK * np.ptp(inputs, axis=0)).all(axis=1).any()
@@ -135,9 +143,14 @@ class DesignModel:
             times=times,
             basis=harmonics,
             modes=modes,
-            card={"held_out": self.card["held_out"], "design": given, "seen": bool(seen)},
+            card={
+                "held_out": self.card["held_out"],
+                "design": given,
+                "seen": bool(seen),
+                "rise": numbers.get(RISE, 0.0),
+            },
             arrays={"probes": self.probes},
-            notes=[f"Leave-one-out errors: {told}.", *self.outside(points)],
+            notes=[f"Errors on designs left out: {told}.", *self.outside(points)],
             sources=self.sources,
         )
 
@@ -166,7 +179,8 @@ class DesignModel:
         for name, mean, deviation in zip(names, means.T, deviations.T, strict=True):
             scale = scale_of(name, numbers)
             columns[name] = scale * mean
-            columns[f"{name}_uncertainty"] = scale * self.width * deviation
+            spread = np.hypot(deviation, self.doubts.get(name, 0.0))
+            columns[f"{name}_uncertainty"] = scale * self.width * spread
         table = pd.DataFrame(columns, designs.index if isinstance(designs, pd.DataFrame) else None)
         errors = {name: self.card["quantity_errors"][name] for name in names}
         table.attrs = {"leave_one_out": errors, "notes": self.outside(points)}
@@ -272,8 +286,8 @@ class Design(Model):
             theirs, times = rhythm(case, self.arrays["probes"])
         except InputError as reason:
             raise InputError(f"{case.name} has no phase to compare: {reason}") from None
-        start = float(times[0])
-        return self._with(times=times, basis=replace(basis, origin=theirs.origin, start=start))
+        origin = theirs.origin - self.card["rise"] / basis.frequency
+        return self._with(times=times, basis=replace(basis, origin=origin, start=float(times[0])))
 
     def on_mesh_of(self, case: Flow) -> "Design":
         """This flow at the cells of a run: by number where they correspond, or else by place."""

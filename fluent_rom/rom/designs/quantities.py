@@ -1,8 +1,10 @@
 """The numbers of one run: forces, their swing, what `measure` gives, and its own reports."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
@@ -10,10 +12,21 @@ from fluent_rom.flow.forces import forces
 from fluent_rom.flow.measure import measure
 from fluent_rom.flow.monitors import records
 from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.designs.runs import Run, central
 from fluent_rom.rom.model import Model
 
 COEFFICIENTS = ("cd", "cl", "cm", "cd_body", "cl_body", "cm_body")
 PHASES = 32  # more than twice the harmonics, so that means are exact and cycles can be refined
+
+
+def quantities_of_all(
+    runs: Sequence[Run], models: Iterable[Model]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Those that every run has, from a model of each, and the central run's caveats."""
+    found = {run: quantities_of(model, run.case) for run, model in zip(runs, models, strict=True)}
+    base = central(runs)
+    table = pd.DataFrame([values for values, _ in found.values()]).dropna(axis=1)
+    return table, [f"{base.name}: {note}" for note in found[base][1]]
 
 
 def quantities_of(run: Model, case: Case) -> tuple[dict[str, float], list[str]]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fluent_rom.flow.fields import Array
 
-CANDIDATES = 768
+CANDIDATES, MIRRORED = 768, 256  # kernels, and further ones that are even or odd in a parameter
 KEPT = 16  # kernels for each output
 LENGTHS = 0.25, 12.0  # of a parameter's range; single parameters go three times beyond these
 NOISES = 1e-12, 1e-2  # variance, over that of the signal
@@ -28,7 +28,7 @@ class Regression:
     inputs: Array
     outputs: Array  # less the trend
     trend: Array  # (1 + parameter, output): a linear law where one is exact, and else the mean
-    kernels: Array  # rows: noise, roughness, then 1 / length^2 for each feature
+    kernels: Array  # rows: noise, roughness, 1 / length^2 for each feature, 1 for an odd parameter
     chosen: Array  # (output, KEPT) rows of `kernels`
     weights: Array  # (output, KEPT)
 
@@ -70,7 +70,8 @@ class Regression:
             means[rows] = mean[:, 0].T
             if spread:
                 white = whiten @ near
-                unknown = 1 + self.kernels[:, :1] - np.einsum("kdp,kdp->kp", white, white)
+                own = _amplitudes(self.kernels, self.inputs, points[rows]) ** 2
+                unknown = own + self.kernels[:, :1] - np.einsum("kdp,kdp->kp", white, white)
                 off_level = 1 - (constant[:, None] @ white)[:, 0]
                 unknown += off_level**2 / (constant**2).sum(axis=1, keepdims=True)
                 variances = scales[..., None] * np.abs(unknown)[self.chosen] + (each - mean) ** 2
@@ -107,8 +108,9 @@ def regress(inputs: Array, scalars: Array, fields: Sequence[Array] = ()) -> Regr
     trend[0, ~exact] = outputs[:, ~exact].mean(axis=0)
     outputs = np.where(exact, 0, outputs - trend[0])
 
-    kernels, surprises = _family(inputs.shape[1]), []
-    for some in np.array_split(kernels, min(1 + count**2 * CANDIDATES // AT_ONCE, CANDIDATES)):
+    signed = (inputs.min(axis=0) < 0) & (inputs.max(axis=0) > 0)
+    kernels, surprises = _family(tuple(signed.tolist())), []
+    for some in np.array_split(kernels, min(1 + count**2 * len(kernels) // AT_ONCE, len(kernels))):
         whiten = _whitening(some, inputs)
         rest = _detrended(whiten, outputs)[1]
         # Minus twice the log likelihood, with the level and the scale integrated out.
@@ -125,17 +127,28 @@ def regress(inputs: Array, scalars: Array, fields: Sequence[Array] = ()) -> Regr
 
 
 @cache
-def _family(parameters: int) -> Array:
-    """Smooth and rough kernels, each with its own lengths, in the parameters or their logs."""
+def _family(signed: tuple[bool, ...]) -> Array:
+    """Smooth and rough kernels, each with its own lengths, in the parameters or their logs.
+
+    A symmetric body's drag is even in its angle, and its lift is odd. Kernels that say so for a
+    `signed` parameter win only where the runs bear them out, and each run then counts twice.
+    """
     from scipy.stats import qmc
 
+    parameters = len(signed)
     draws = qmc.Halton(3 + 2 * parameters, rng=0).random(CANDIDATES)
     common, noise, rough = draws[:, :3].T
     own, logarithmic = np.hsplit(draws[:, 3:], 2)
     lengths = LENGTHS[0] * (LENGTHS[1] / LENGTHS[0]) ** common[:, None] * 3 ** (2 * own - 1)
     noise = NOISES[0] * (NOISES[1] / NOISES[0]) ** noise**2
-    by_feature = [(logarithmic < 0.5) / lengths**2, (logarithmic >= 0.5) / lengths**2]
-    return np.column_stack([noise, rough > 0.75, *by_feature])
+    common = np.column_stack([noise, rough > 0.75])
+    plain, logs = (logarithmic < 0.5) / lengths**2, (logarithmic >= 0.5) / lengths**2
+    family = [np.hstack([common, plain, logs, np.zeros((CANDIDATES, 2 * parameters))])]
+    for axis in np.eye(parameters)[list(signed)]:
+        for odd in (0, 1):
+            parts = [plain * (1 - axis), logs * (1 - axis), axis / lengths**2, 0 * own + odd * axis]
+            family.append(np.hstack([common, *parts])[: MIRRORED // sum(signed)])
+    return np.vstack(family)
 
 
 def _unit_box(points: Array, inputs: Array) -> Array:
@@ -148,21 +161,30 @@ def _affine(points: Array, inputs: Array) -> Array:
 
 
 def _features(points: Array, inputs: Array) -> Array:
-    """Each parameter as it is, then its logarithm if it is positive in every design."""
+    """Each parameter as it is, its logarithm if it is positive in every design, and its square."""
     positive = inputs.min(axis=0) > 0
     logs = (np.where(positive, np.log(np.maximum(x, 1e-300)), x) for x in (points, inputs))
-    return np.hstack([_unit_box(points, inputs), _unit_box(*logs)])
+    return np.hstack([_unit_box(points, inputs), _unit_box(*logs), _unit_box(points**2, inputs**2)])
+
+
+def _amplitudes(kernels: Array, inputs: Array, points: Array) -> Array:
+    """As (kernel, point): 1, or the parameter in which the kernel is odd."""
+    largest = np.abs(inputs).max(axis=0)
+    return 1 + kernels[:, -len(largest) :] @ (points / np.where(largest > 0, largest, 1) - 1).T
 
 
 def _correlations(kernels: Array, inputs: Array, points: Array) -> Array:
     """As (kernel, design, point): Gaussian, or Matern's 5/2 where the kernel is rough."""
     apart = _features(inputs, inputs).T[:, :, None] - _features(points, inputs).T[:, None]
-    exponents = np.tensordot(-kernels[:, 2:] / 2, apart**2, 1)
+    exponents = np.tensordot(-kernels[:, 2 : 2 + len(apart)] / 2, apart**2, 1)
     rough = kernels[:, 1] > 0
     distances = np.sqrt(-10 * exponents[rough])
     exponents[rough] = -distances
     values = np.exp(exponents, out=exponents)
     values[rough] *= 1 + distances * (1 + distances / 3)
+    odd = kernels[:, 2 + len(apart) :].any(axis=1)
+    rows, columns = (_amplitudes(kernels[odd], inputs, x) for x in (inputs, points))
+    values[odd] *= rows[:, :, None] * columns[:, None]
     return values
 
 
