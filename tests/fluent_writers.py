@@ -10,7 +10,7 @@ from exact import annulus
 from fluent_rom.flow.mesh import Mesh
 
 CODES = {"interior": 2, "wall": 3, "pressure-outlet": 5, "symmetry": 7, "velocity-inlet": 10}
-CODES |= {"axis": 37, "parent-face": 31, "fluid": 1, "solid": 1, "parent-cell": 32}
+CODES |= {"axis": 37, "parent-face": 31, "fluid": 1, "solid": 1, "parent-cell": 32, "overset": 25}
 NUMBERS = {"SV_P": 1, "SV_FLUX": 18, "SV_WALL_SHEAR": 19, "SV_DENSITY": 101, "SV_MU_LAM": 102}
 NUMBERS |= {"SV_U": 111, "SV_V": 112, "SV_W": 113}
 

@@ -21,6 +21,7 @@ from fluent_rom.read.run import Request, Run
 from fluent_rom.read.solution import Solution
 from fluent_rom.read.soundness import convergence_notes, last_iteration
 
+CELLS_KEPT, MESHES_KEPT = 2_000_000, 128
 STEP_ZERO = re.compile(r"-0+(\.0+)?$")
 
 
@@ -70,7 +71,8 @@ class SolverRun(Run):
             else self.data
         )
 
-        @lru_cache(maxsize=2)
+        # A fit goes through a moving mesh's series many times, and small meshes are cheap to keep.
+        @lru_cache(maxsize=int(np.clip(CELLS_KEPT // case.cell_count, 2, MESHES_KEPT)))
         def locate(file: DataFile) -> tuple[CaseFile, Mesh]:
             return self._locate(case, file, conditions.moving_mesh)
 

@@ -179,7 +179,7 @@ class _Record:
         return start + np.linalg.lstsq(left, right)[0]
 
     def best_weight(self, structure: Structure, axis: int) -> float:
-        """The weight that beats the data alone on most held-out parts, and clearly in all, or else 0.
+        """The weight that beats the data alone on most held-out parts, and clearly in sum; or 0.
 
         On a single part, a bias in the equation can cancel a drift in the data by chance.
         """

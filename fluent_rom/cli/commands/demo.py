@@ -1,24 +1,39 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from fluent_rom.cli.options import OUTPUT
 
-UNTIL, SHOWN = 50.0, 50.5  # the paper's protocol: 5 s of data, and a look 0.5 s past them
+
+class Protocol(NamedTuple):
+    """Times are in s: the end of the data, the forecast to draw, and the step between fields."""
+
+    sampling: str
+    until: float
+    shown: float
+    step: float
+
+
+# The paper's two windows: a look just past 5 s of data, and one a whole window later.
+PROTOCOLS = {
+    "cylinder": Protocol("lhs", 50.0, 50.5, 0.1),
+    "viv": Protocol("auto", 117.0, 132.0, 0.3),
+}
 
 
 def demo(
-    name: Literal["cylinder", "design"] = "cylinder",
+    name: Literal["cylinder", "viv", "design"] = "cylinder",
     /,
     *,
     output: Annotated[Path, OUTPUT] = Path("fluent-rom-demo"),
     budget: float = 45,
 ) -> None:
-    """Fit the paper's cylinder from 1000 samples a snapshot, and forecast it.
+    """Fit a sample flow from 1000 samples a snapshot, and forecast it.
 
     Parameters
     ----------
     name
-        cylinder, or design, which fits 16 ellipses and finds the best lift over drag.
+        cylinder; viv, a cylinder that vibrates on springs in a turbulent flow; or design, which
+        fits 16 ellipses and finds the best lift over drag.
     output
         The folder for the model, the VTK series, the forces and a picture.
     budget
@@ -42,18 +57,19 @@ def demo(
     rom, series, table, picture = (output / f"{name}.{end}" for end in ("rom", "pvd", "csv", "png"))
     check_output(rom)
     case = open_case(bundled("sample_cases") / name)
+    sampling, until, shown, step = PROTOCOLS[name]
     with progress_bar() as progress:
         model = fit(
-            case, samples=1000, sampling="lhs", until=UNTIL, budget=budget, progress=progress
+            case, samples=1000, sampling=sampling, until=until, budget=budget, progress=progress
         )
     model.save(rom)
     print_fit(model, rom)
     result = score(model, case)
     print(f"Forecast error against the solver (OpenFOAM): {result.scope}")
     print_table([(field, percent(error)) for field, error in result.errors.items()])
-    write(model, series, parse_times(f"{UNTIL}:{case.times[-1]}:0.1"))
-    write_csv(forces(model, parse_times(f"{case.times[0]}:{case.times[-1]}:0.025")), table)
-    save_figure(comparison(model, case, SHOWN), picture)
+    write(model, series, parse_times(f"{until}:{case.times[-1]}:{step}"))
+    write_csv(forces(model, parse_times(f"{case.times[0]}:{case.times[-1]}:{step / 4}")), table)
+    save_figure(comparison(model, case, shown), picture)
     print(f"Fields: {series}\nForces: {table}\nPicture: {picture}")
 
 
