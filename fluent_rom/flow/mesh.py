@@ -181,7 +181,7 @@ class Mesh(Geometry):
         apex = np.zeros((self.cell_count, self.dimension))
         for cells, surface, _ in sides:
             apex += per_cell(cells, surface.centres)
-        apex /= np.maximum(counts, 1)[:, None]  # type: ignore[index]
+        apex /= np.maximum(counts, 1)[:, None]
         volumes, moments = np.zeros(self.cell_count), np.zeros_like(apex)
         for cells, surface, sign in sides:
             heights = surface.centres - apex.take(cells, axis=0)

@@ -82,7 +82,8 @@ def positions(flow: Flow, walls: Sequence[str], times: Times = None) -> Array:
 def wall_centre(geometry: Geometry, walls: Sequence[str]) -> Array:
     """The mean of the face centres, weighted by area."""
     surfaces = [geometry.surface(wall) for wall in walls]
-    return sum(s.sizes @ s.centres for s in surfaces) / sum(s.sizes.sum() for s in surfaces)
+    sizes = np.concatenate([surface.sizes for surface in surfaces])
+    return sizes @ np.vstack([surface.centres for surface in surfaces]) / sizes.sum()
 
 
 def wall_radius(geometry: Geometry, walls: Sequence[str]) -> float:

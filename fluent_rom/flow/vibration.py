@@ -99,4 +99,4 @@ def _spans(times: Array, cycles: Cycles) -> bool:
     """Whether these times resolve one of the whole cycles or more."""
     phases = (times - cycles.end) * cycles.frequency
     inside = phases[(phases >= -cycles.count) & (phases <= 0)]
-    return len(inside) > FEWEST_A_CYCLE and 0.9 < np.ptp(inside) < len(inside) / FEWEST_A_CYCLE
+    return len(inside) > 0 and 0.9 < float(np.ptp(inside)) < len(inside) / FEWEST_A_CYCLE

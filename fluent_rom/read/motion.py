@@ -63,6 +63,8 @@ def _read(name: str, table: pd.DataFrame, case: Case) -> tuple[Track, bool] | No
 def _offset(track: Track, case: Case, table: pd.DataFrame, from_rest: bool) -> Array:
     """From the history's origin to that of the mesh. It may follow any point of the body."""
     if not len(case.times):
+        if from_rest and case.conditions.structure.rest:
+            return np.array(case.conditions.structure.rest)
         stated = [f"rest-{axis}" for axis in "xyz"[: track.positions.shape[1]]]
         return table.reindex(columns=stated).fillna(0).to_numpy(float)[-1] * from_rest
     covered = case.times[track.within(case.times)]

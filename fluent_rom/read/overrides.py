@@ -10,6 +10,7 @@ from fluent_rom.flow.conditions import Conditions, Reference
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.geometry import Geometry
 
+SPRING: tuple[str, ...] = ("mass", "damping", "stiffness")
 MAY_BE_ZERO = ("viscosity", "damping", "stiffness")
 
 
@@ -53,7 +54,7 @@ class Overrides:
         keys = {f"reference_{field.name}": field.name for field in fields(Reference)}
         reference = {name: given[key] for key, name in keys.items() if key in given}
         changes["reference"] = replace(conditions.reference, **reference)
-        spring = {name: given[name] for name in ("mass", "damping", "stiffness") if name in given}
+        spring = {name: given[name] for name in SPRING if name in given}
         if self.rest_position is not None:
             spring["rest"] = _point(self.rest_position, geometry.dimension if geometry else 2)
         changes["structure"] = replace(conditions.structure, **spring)

@@ -62,7 +62,7 @@ def apply_structure(model: Model, case: Case, infer: Sequence[str] = ()) -> None
         return _leave_out(model, wanted, "the wall shear is not known")
 
     record = _Record(basis, *_measured(model, case), model.times, force)
-    free = np.flatnonzero(free_axes(record.position))
+    free = np.flatnonzero(free_axes(record.position)).tolist()
     if wanted:
         structure = record.inferred(structure, wanted, free)
         found = {name: getattr(structure, name) for name in wanted}
@@ -145,7 +145,7 @@ class _Record:
         matrix, load = self.equation(structure, axis)
         return float(np.sqrt(np.mean((matrix @ modes - load) ** 2)) / (load.std() or np.inf))
 
-    def inferred(self, structure: Structure, wanted: Sequence[str], free: Array) -> Structure:
+    def inferred(self, structure: Structure, wanted: Sequence[str], free: list[int]) -> Structure:
         """The equation is linear in its parameters, so they follow by least squares."""
         *bases, force = self.terms
         modes = self.position_modes[:, free]
