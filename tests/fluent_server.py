@@ -98,7 +98,7 @@ class StandIn:
         }
         self.written, self.files, self.commands = {}, set(), []
         self.can_save, self.cut_short, self.ghosts = True, None, 0
-        self.inactive, self.centroid_width = set(), self.mesh.dimension
+        self.inactive, self.centroid_width, self.launched = set(), self.mesh.dimension, False
         self.iterating = self.interrupted = self.pausing = self.stuck = False
         self.events, self.resumed, self.registered = [], threading.Event(), threading.Event()
 

@@ -101,7 +101,8 @@ def certificates(tmp_path_factory):
 
 @pytest.fixture
 def serve(certificates, tmp_path_factory, monkeypatch):
-    """Start a stand-in, by default of the wave at step 40. None may be closed or left waiting."""
+    """Start a stand-in, by default of the wave at step 40. It may not be left waiting,
+    nor be closed unless it was launched."""
     # For each session the client runs its settings module anew, and composes spelling hints for
     # errors that it then swallows. That is most of the time of a test.
     monkeypatch.setattr(utils, "load_module", LOAD_ONCE)
@@ -118,7 +119,7 @@ def serve(certificates, tmp_path_factory, monkeypatch):
 
         yield start
         for fluent in started:
-            assert "Exit" not in fluent.calls
+            assert fluent.launched or "Exit" not in fluent.calls
             assert not fluent.stuck
 
 

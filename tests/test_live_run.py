@@ -159,6 +159,7 @@ def test_from_a_plan_to_a_model_that_starts_the_next_designs(serve, cli, tmp_pat
     assert (status, "design_01-2: 50 iterations, from the prediction" in error) == (0, True)
     assert fluent.solved == [75] * 3 + [50]
     assert open_designs(runs).table.loc["design_01-2"].tolist() == [1.25]
+    assert "is an input" in cli("run", runs / "designs.csv", *fluent.options, "-o", runs)[2]
 
 
 @pytest.mark.parametrize(("components", "version"), [(False, "(25 2 0)"), (True, "(26 1 0)")])
@@ -179,7 +180,9 @@ def test_each_column_reaches_its_setting(join, tmp_path, components, version):
 
 
 def test_a_transient_design_keeps_its_settled_periods(join, tmp_path):
-    fluent, session = join(Solving(steady=False))
+    fluent = Solving(steady=False)
+    fluent.version = "(26 1 0)"
+    _, session = join(fluent)
     limits = {"session": session, "every": 4, "periods": 2}
     (cold,) = run_designs(speeds(2), tmp_path / "cold", **limits).cases
     assert cold.times[0] > 4 * STEP
@@ -191,8 +194,8 @@ def test_a_transient_design_keeps_its_settled_periods(join, tmp_path):
 
     model = case_on(RING, truth, [0.0])
     (warm,) = run_designs(speeds(2), tmp_path / "warm", model=model, **limits).cases
+    assert warm.times[0] == 4 * STEP  # settled from the first stored step
     assert_is_settled(warm, (2, 0), time=4 * STEP)
-    assert fluent.solved[1] < fluent.solved[0]
     with pytest.raises(InputError, match=r"No design was solved.*not repeated.*step 6"):
         run_designs(speeds(2), tmp_path / "short", steps=6, **limits)
 
@@ -335,11 +338,11 @@ def test_a_launched_fluent_is_closed_and_replaced_when_it_fails(
     program.chmod(0o700)
     fluent.trouble = lambda speed: speed == 1 and (deaths.append(1), refuse("node 0 died"))
     fluent.before["Check"] = lambda: log.read_text().count("\n") == len(deaths) and refuse("gone")
-    fluent.socket = socket
+    fluent.socket, fluent.launched = socket, True
     serve(fluent)
 
     designs = run_designs(speeds(1, 2), tmp_path / "runs", case=CASE, cores=3)
     assert (list(designs.table["speed"]), "node 0 died" in designs.notes[0]) == ([2], True)
     launches = [set(line.split()) for line in log.read_text().splitlines()]
     assert [words >= {"2ddp", "-t3"} for words in launches] == [True, True]
-    assert (fluent.files, fluent.calls.pop()) == (set(), "Exit")
+    assert (fluent.files, fluent.calls[-1]) == (set(), "Exit")

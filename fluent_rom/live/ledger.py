@@ -21,7 +21,7 @@ from fluent_rom.read.units import BRACKETED
 from fluent_rom.write.table import write_csv
 
 TABLE, SETUP, WORK, UNFINISHED = "designs.csv", "setup.json", "fluent", ".unfinished"
-FOLDER_NAME = re.compile(r"\w[\w-]{0,63}(\.\d+)?", re.ASCII)
+FOLDER_NAME = re.compile(r"\w+([ .-]\w+)*")
 NEW_FOLDER = "Run into a new folder."
 
 
@@ -37,8 +37,9 @@ def read_plan(plan: str | Path | pd.DataFrame) -> tuple[list[Design], dict[str, 
         owner, table, titles = "The plan", plan.rename(columns=str), list(map(str, plan))
     else:
         owner, table, titles = str(plan), read_parameters(Path(plan)), list(read_frame(plan))
-    units = dict(match.groups() for title in titles if (match := BRACKETED.fullmatch(title)))
+    units = {match[1]: match[2] for title in titles if (match := BRACKETED.fullmatch(title))}
     table = table.rename(columns=lambda title: BRACKETED.sub(r"\1", title))
+    table = table.dropna(axis=1, how="all")
     names = table.pop(CASE) if CASE in table else range(1, len(table) + 1)
     foreseen = {name.removesuffix("_uncertainty") for name in table.filter(like="_uncertainty")}
     results = [n for n in table if RESULTS.fullmatch(n) or n.split("_uncertainty")[0] in foreseen]
@@ -50,7 +51,10 @@ def read_plan(plan: str | Path | pd.DataFrame) -> tuple[list[Design], dict[str, 
         )
     table = table.apply(pd.to_numeric, errors="coerce").astype(float)
     if gaps := [name for name, column in table.items() if not np.isfinite(column).all()]:
-        raise InputError(f"{owner} lacks a plain number for {gaps[0]} in some row. Put it right.")
+        raise InputError(
+            f"{owner} lacks a plain number for {gaps[0]} in some row. Put it right, or take the "
+            "column out if it is no parameter."
+        )
     rows = zip(names, table.to_dict("records"), strict=True)
     designs = [Design(_folder_name(name, owner), values) for name, values in rows]
     return designs, {name: units.get(name, "") for name in table}
@@ -58,7 +62,7 @@ def read_plan(plan: str | Path | pd.DataFrame) -> tuple[list[Design], dict[str, 
 
 def _folder_name(cell: Any, owner: str) -> str:
     name = cell if isinstance(cell, str) else f"{cell:02g}"
-    if not FOLDER_NAME.fullmatch(name) or name.lower() in MISSING:
+    if len(name) > 64 or not FOLDER_NAME.fullmatch(name) or name.lower() in MISSING:
         raise InputError(
             f"{owner} names a case {name!r}, which cannot name its folder. Use letters, digits, "
             "_ and -, or leave out the `case` column."

@@ -49,7 +49,7 @@ def _to_a_cycle(solver: Solver, folder: Path, limits: Limits, report: Callable[[
     plan = Plan(every=limits.every, steps=steps, until_periodic=True, periods=limits.periods)
     recorder = Recorder(solver.session, folder, plan, report)
     recorder.run(follow=False)
-    last = recorder.recording.entries[-1].step
+    last = solver.clock().step
     if not (cycles := recorder.cycles):
         raise InputError(
             f"The forces have not repeated for {limits.periods} periods by step {last}. "

@@ -35,8 +35,7 @@ def run(
     Parameters
     ----------
     plan
-        A table from `suggest`. Its columns are input parameters of the case, or speed, angle,
-        angle_z, viscosity, density, speed_ZONE and pressure_ZONE, in SI units and degrees.
+        A table from `suggest`: input parameters, speed, angle, viscosity, pressure_ZONE ...
     case
         The case file. With --server-info, by default the case that Fluent holds.
     output
