@@ -88,6 +88,14 @@ def test_a_moving_mesh_is_drawn_where_it_is():
     assert [subject.section(time).points.max() for time in (0, 0.5)] == [1, 1.5]
 
 
+def test_cells_without_a_solution_are_not_drawn():
+    case = case_on(SQUARE, turning)
+    case.snapshot().live_cells = lambda: SQUARE.centres[:, 0] > 0.5
+    subject = Subject(case)
+    cells, areas = subject.section(0).within(subject.window)
+    assert SQUARE.centres[cells, 0].min() > 0.5 and areas.sum() == pytest.approx(1)
+
+
 def test_a_comparison_shows_the_difference_and_marks_the_fitted_window(tmp_path):
     case = wavy_cylinder()
     model = least_squares_model(case, times=case.times[:12])

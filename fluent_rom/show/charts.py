@@ -55,7 +55,7 @@ def sample_positions(model: Model, subject: Subject) -> Figure | None:
     walls = cut(ArraySnapshot(model.geometry, 0.0, {}), subject.plane).walls
     across, up = seen[:, subject.plane.across].T
     for ax, window in zip(axes, windows, strict=True):
-        size = np.clip(2500 / len(seen), 0.6, 12)
+        size = np.clip(2500 / len(seen), 1.5, 12)
         ax.scatter(across, up, s=size, color=CURSOR, linewidths=0)
         ax.plot(
             *np.pad(walls, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, INK
@@ -88,7 +88,7 @@ def fields(subject: Subject, names: list[str]) -> Figure | None:
     """Those of `names` that the flow has, at its last time."""
     time = subject.times[-1]
     names = [name for name in names if name in subject.names]
-    panels = [subject.panels(name, time)[0] for name in names]
+    panels = [subject.at(time).panels(name, time)[0] for name in names]
     panels = [
         replace(p, title=name, label=unit(name)) for name, p in zip(names, panels, strict=True)
     ]
@@ -216,13 +216,13 @@ def motion(subject: Subject) -> Figure | None:
     figure = blank_figure(WIDTH, 4.6)
     axes = figure.subplot_mosaic([["across", "orbit"], ["up", "orbit"]], width_ratios=[5, 2])
     names = [f"{'xyz'[axis]} displacement (m)" for axis in subject.plane.across]
-    origin = None
+    origin, (first, last) = None, subject.times[[0, -1]]
     for flow, style in zip(subject.flows.values(), _styles(subject.flows), strict=True):
         if isinstance(flow, Case):
             table = body_motion(flow, subject.times)
             style |= {"marker": "o", "markersize": 3, "linestyle": "", "zorder": 3}
         else:
-            table = body_motion(flow, np.linspace(*subject.times[[0, -1]], TIMES_IN_TRACE))
+            table = body_motion(flow, np.linspace(first, last, TIMES_IN_TRACE))
         # Each flow would count from its own mean, which would hide an offset between them.
         origin = origin or table.attrs["origin"]
         path = table.filter(like="displacement").to_numpy() + table.attrs["origin"] - origin

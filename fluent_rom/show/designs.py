@@ -17,7 +17,7 @@ from fluent_rom.rom.designs.model import DesignModel
 from fluent_rom.rom.designs.plan import grid
 from fluent_rom.show.figures import WIDTH, blank_figure
 from fluent_rom.show.plots import plot_field
-from fluent_rom.show.quantities import INK, MODEL, both_signs, result_label
+from fluent_rom.show.quantities import INK, MODEL, both_signs, error_label, result_label
 
 MOST_LINES = 7
 COLUMNS = 3
@@ -167,14 +167,14 @@ def errors_figure(designs: DesignModel) -> Figure:
     figure = blank_figure(WIDTH, 3.8)
     ax, places = figure.subplots(), np.arange(len(errors)) + 1
     for (name, column), marker in zip(errors.items(), cycle("osD^vPX")):
-        title = result_label(name).partition(" (")[0]  # a relative error has no unit
-        ax.plot(places, 100 * column, marker, markersize=5, label=title)
+        ax.plot(places, 100 * column, marker, markersize=5, label=error_label(name))
     if len(errors) <= MOST_NAMED:
         ax.set_xticks(places, errors.index, rotation=40, ha="right", parse_math=False)
     else:
         ax.set_xlabel("run, in the order of the table")
     if (errors > 0).any(axis=None):
         ax.set_yscale("log")
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], 1e-6 * ax.get_ylim()[1]))  # less is round-off
         ax.yaxis.set_major_formatter("{x:g}")
     ax.set_ylabel("relative error (%)")
     ax.grid(True, linewidth=0.4, alpha=0.6)

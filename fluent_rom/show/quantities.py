@@ -39,6 +39,8 @@ RESULTS = {
     "cd_amplitude": "$C_D$ amplitude",
     "cl_amplitude": "$C_L$ amplitude",
     "cl/cd": "$C_L$ / $C_D$",
+    "wall": "wall shape",
+    "wall-cp": "wall pressure",
     "strouhal": "Strouhal number",
     "frequency": "frequency (Hz)",
     "drag": "drag (N)",
@@ -109,6 +111,11 @@ def label(name: str) -> str:
 def result_label(name: str) -> str:
     """A result of a design, for Matplotlib. A user's own name stays text."""
     return RESULTS.get(name) or name.replace("$", r"\$")
+
+
+def error_label(name: str) -> str:
+    """A relative error has no unit."""
+    return result_label(name).partition(" (")[0]
 
 
 def with_spread(value: float, spread: float) -> str:

@@ -27,7 +27,7 @@ from fluent_rom.show.designs import cuts_figure, errors_figure, run_table, space
 from fluent_rom.show.figures import comparison_of, force_history, pixels
 from fluent_rom.show.frames import field_figures
 from fluent_rom.show.provenance import command_line, fit_command, inputs_of
-from fluent_rom.show.quantities import SPEED, VORTICITY
+from fluent_rom.show.quantities import SPEED, VORTICITY, error_label, plain
 from fluent_rom.show.subject import TIMES_IN_TRACE, Subject, one_flow
 from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, verdict
 
@@ -77,7 +77,7 @@ def report(
         name=escape(source.name),
         grade=grade,
         headline=escape(headline),
-        details=_each("p", details),
+        details=_each("p", details).replace(" %", "&nbsp;%"),
         errors=_error_table(model, scored),
         notes=_each("li", dict.fromkeys(notes)),
         sections="\n".join(filter(None, sections)),
@@ -217,6 +217,11 @@ def _animation(model: Model) -> str | None:
     count = int(np.clip(TRIANGLES_IN_FILM / len(glance.section(last).triangles), *FRAMES))
     if period := charts.period_of(model):
         first = max(first, last - (1 - 1 / count) * period)
+    elif (frequency := getattr(model.basis, "frequency", 0)) * (last - first) > (count - 1) / 2:
+        # Frames this far apart could seem to run backwards, so each is a little on in the cycle.
+        step = (np.ceil(frequency * (last - first) / (count - 1)) + 1 / 8) / frequency
+        count = int((last - first) / step) + 1
+        first = last - (count - 1) * step
     digits = 2 - int(np.floor(np.log10((last - first) / count)))
     times = np.linspace(first, last, count).round(digits).clip(first, last)
     subject = Subject(model, times=times)
@@ -238,10 +243,10 @@ def _error_table(model: Model, scored: Score | None) -> str:
     for name in dict.fromkeys(name for errors in columns.values() for name in errors):
         values = (errors.get(name) for errors in columns.values())
         cells = [f"{100 * v:.3g} %" if v is not None and isfinite(v) else "" for v in values]
-        rows.append(f"<tr>{_each('th', [name])}{_each('td', cells)}</tr>")
+        rows.append(f"<tr>{_each('th', [plain(error_label(name))])}{_each('td', cells)}</tr>")
     meanings = [f"Good is up to {100 * GOOD:g} %, and rough up to {100 * ROUGH:g} %."]
     if held_out := model.card.get("held_out", {}).get("on"):
-        meanings.append(f"Tested on {held_out.rstrip('.')}.")
+        meanings.append(f"Held out: {held_out.rstrip('.')}.")
     if scored is not None:
         meanings.append(f"Against the solver: {scored.scope}")
     return (

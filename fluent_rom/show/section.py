@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyvista as pv
 
 HOLE = 6  # a cloud's triangle this many times larger than its neighbours spans a body
-SEEDS = 100
+SEEDS, EDDY_SEEDS = 100, 24
 LANES = 50  # across the shorter side of a window: how close two streamlines may run
 
 _GRIDS: "WeakKeyDictionary[Geometry, dict[str | None, pv.UnstructuredGrid]]" = WeakKeyDictionary()
@@ -76,7 +76,8 @@ class Section:
         sheet = pv.PolyData.from_regular_faces(flat, self.triangles)
         velocity = np.column_stack([self.spread(snapshot.field(name)) for name in names])
         sheet.point_data["velocity"] = np.pad(velocity, [(0, 0), (0, 1)])
-        seeds = qmc.Halton(2, scramble=False).random(SEEDS + 1)[1:] * np.ptp(window, axis=0)
+        spread = qmc.Halton(2, scramble=False).random(SEEDS + 1)[1:] * np.ptp(window, axis=0)
+        seeds = np.vstack([self._in_eddies(velocity, window) - window[0], spread])
         lines = sheet.streamlines_from_source(
             pv.PolyData(np.pad(seeds / scale, [(0, 0), (0, 1)])),
             "velocity",
@@ -89,7 +90,14 @@ class Section:
             return []
         ends = _lists(lines.GetLines())
         traced = np.split(lines.points[ends.items, :2] * scale + window[0], ends.offsets[1:-1])
-        return _spaced(traced, lines.cell_data["SeedIds"], window)
+        return _spaced([*map(_one_turn, traced)], lines.cell_data["SeedIds"], window)
+
+    def _in_eddies(self, velocity: Array, window: Array) -> Array:
+        """Some places of reversed flow, where even seeds would find one eddy and miss its twin."""
+        centres, velocity = self.points[: len(self.cells)], velocity[: len(self.cells)]
+        inside = ((centres >= window[0]) & (centres <= window[1])).all(axis=1)
+        reversed_flow = inside & (velocity @ velocity[inside].sum(axis=0) < 0)
+        return np.random.default_rng(0).permutation(centres[reversed_flow])[:EDDY_SEEDS]
 
     @cached_property
     def _links(self) -> tuple[Array, Array, Array]:
@@ -97,6 +105,13 @@ class Section:
         distances = np.linalg.norm(self.points[centres] - self.points[nodes], axis=1)
         weights = 1 / np.maximum(distances, 1e-12 * distances.max())
         return centres, nodes, weights / np.bincount(nodes, weights)[nodes]
+
+
+def _one_turn(line: Array) -> Array:
+    """A line in an eddy would wind on and on, and thicken."""
+    steps = np.diff(line, axis=0) @ [1, 1j]
+    turned = np.abs(np.angle(steps[1:] * steps[:-1].conj()).cumsum()) > 2 * np.pi
+    return line[: turned.argmax() + 2] if turned.any() else line
 
 
 def _spaced(lines: list[Array], seeds: Array, window: Array) -> list[Array]:

@@ -10,7 +10,7 @@ from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, label, plain
 from fluent_rom.show.scene import Scene
 from fluent_rom.show.subject import Subject
 
-SIZE = (1500, 900)
+SIZE, BAR = (1500, 900), 100  # pixels of the window, and across a colour bar
 SIDEBAR, FOOTER, CHARTS = 0.15, 0.11, 0.22  # shares of the window
 SQUARE = (2, 2)  # three views, and the traces in the fourth place
 
@@ -71,8 +71,13 @@ class Stage:
             cursor.update([self.time] * 2, cursor.y)
 
     def frame(self) -> None:
-        self.scenes[0].aim(np.divide(*self.scenes[0].renderer.GetSize()))
-        self.scenes[0].renderer.camera.parallel_scale *= 1.1
+        """Fit the body and its wake into the part of a view that the colour bar leaves free."""
+        scene, camera = self.scenes[0], self.scenes[0].renderer.camera
+        width, height = scene.renderer.GetSize()
+        scene.aim(max(width - BAR, BAR) / height)
+        camera.parallel_scale *= 1.1
+        shift = BAR * camera.parallel_scale / height * scene.projection()[0]
+        camera.focal_point, camera.position = camera.focal_point - shift, camera.position - shift
 
     def _add_title(self, index: int) -> pv.Text:
         title = pv.Text("")
@@ -144,7 +149,7 @@ def _add_bar(scene: Scene) -> vtkScalarBarActor:
         number_of_labels=5,
         draw_background=True,
         unconstrained_font_size=True,
-        maximum_width_in_pixels=100,
+        maximum_width_in_pixels=BAR,
         maximum_height_in_pixels=320,
         bar_ratio=0.2,
         position2=(0.22, 0.74),

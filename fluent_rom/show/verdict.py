@@ -120,7 +120,7 @@ def _forecast(model: Model) -> str:
         return f"{assumed}; its phase slowly drifts." if periodic else f"{assumed}."
     cycles = float(f"{IN_PHASE / drift:.2g}")
     return (
-        f"{assumed}. Its phase drifts by about {drift:.1g} cycles a cycle, "
+        f"{assumed}. Its phase drifts by about {drift:.2g} cycles a cycle, "
         f"which is {IN_PHASE:g} of a cycle after {cycles:,.10g} cycles."
     )
 
@@ -131,7 +131,7 @@ def _design_limits(design: Design, designs: DesignModel | None) -> list[str]:
     tested = f"It was tested on {held_out['on']}."
     if known := [(e, run) for run in runs if (e := _worst([runs[run]], fields)) >= 0]:
         error, run = max(known)
-        tested += f" The hardest is {run}, with up to {_percent(error)} in its fields."
+        tested += f" The hardest is {run}, whose worst field is off by {_percent(error)}."
     gives = "the steady flow" if steady else "the settled cycle, and not the start of the flow,"
     if designs is None:
         where = "at " + _listed([f"{n}={x:g}" for n, x in design.card["design"].items()])
@@ -143,7 +143,7 @@ def _design_limits(design: Design, designs: DesignModel | None) -> list[str]:
 
 
 def _percent(error: float) -> str:
-    return f"{float(f'{100 * error:.2g}'):g} %"
+    return f"{float(f'{100 * error:.2g}'):g} %" if error >= 1e-6 else "under 0.0001 %"
 
 
 def _listed(items: list[str]) -> str:
