@@ -36,10 +36,13 @@ def write_run(folder, speed, variables=""):
     write_data(folder / "FFF-1-00100.dat.h5", 0, setup)
 
 
-def test_a_hidden_ellipse_is_predicted(cli, rom):
+def test_a_hidden_ellipse_is_predicted(cli, rom, tmp_path):
     result = json.loads(cli("score", rom, ELLIPSES / HIDDEN, *AT, "--json")[1])
     assert result["unseen"]
     assert max(result["errors"][name] for name in ("x-velocity", "y-velocity", "pressure")) < 0.003
+    assert cli("forces", rom, *AT, "-o", tmp_path / "forces.csv")[0] == 0
+    row = pd.read_csv(tmp_path / "forces.csv").iloc[0]
+    assert row[["cd", "cl"]].to_dict() == pytest.approx(SOLVER, abs=0.002 * SOLVER["cd"])
     mesh = load_model(rom).at(aspect_ratio=0.71, angle_deg=-8.47).mesh
     z = mesh.nodes[mesh.faces("cylinder").nodes] @ [1, 1j] * np.exp(-1j * np.radians(8.47))
     assert np.hypot(z.real, z.imag / 0.71) == pytest.approx(0.025, abs=0.001 * 0.05)
@@ -77,7 +80,7 @@ def test_sweep_writes_a_table_and_a_plot(cli, rom, tmp_path):
     assert len(table) == 10
     row = table.query("aspect_ratio == 0.71").iloc[0]
     for name, true in SOLVER.items():
-        assert abs(row[name] - true) < row[f"{name}_uncertainty"] < 0.01 * SOLVER["cd"]
+        assert abs(row[name] - true) < row[f"{name}_uncertainty"] < 0.005
     assert (tmp_path / "sweep.png").stat().st_size
 
 
@@ -109,7 +112,7 @@ def test_the_demo_finds_the_thinnest_steepest_ellipse(cli, tmp_path):
         (("sweep", "ROM", "--quantity", "price"), "no result 'price'"),
         (("sweep", "ROM", "--count", "5000"), "Keep to 1,000,000"),
         (("suggest",), "needs a model"),
-        (("fit", ELLIPSES, "--samples", "500", "-o", "OUT"), "Leave out --samples"),
+        (("fit", ELLIPSES, "--samples", "0", "-o", "OUT"), "Give a positive number"),
     ],
 )
 def test_mistakes_get_one_line(cli, rom, tmp_path, arguments, cause):

@@ -117,8 +117,8 @@ def test_extrapolation_is_flagged_and_less_sure(turning):
     assert doubt[1] > 5 * doubt[0]
 
 
-def shedding(speed):
-    return spinning(speed, frequency=0.2 * speed**1.3, phase=5 * speed**2)
+def shedding(speed, sectors=48):
+    return spinning(speed, sectors=sectors, frequency=0.2 * speed**1.3, phase=5 * speed**2)
 
 
 def test_periodic_runs_are_aligned():
@@ -209,3 +209,16 @@ def test_the_next_runs_fill_the_gaps():
     first, second = next_designs(model, 2, quantities=["pressure@inlet"])["radius"]
     assert 0.5 < first < 0.9
     assert abs(first - second) > 0.05
+
+
+@pytest.mark.parametrize("skew", [0, 0.3])
+def test_symmetry_is_used_only_where_the_runs_have_it(skew):
+    """Runs at one side of zero foretell the other, unless the two that are there say otherwise."""
+
+    def results(x):
+        return np.c_[1 / (1 + x**2), x / (1 + x**2)] + skew * np.c_[x, x**2]
+
+    x = np.r_[-0.3, -0.1, np.linspace(0.05, 1, 8)][:, None]
+    asked = np.array([[-0.9]])
+    mean, deviation = regress(x, results(x)).mean_and_deviation(asked)
+    assert (np.abs(mean - results(asked)) < (3 * deviation if skew else 1e-3)).all()

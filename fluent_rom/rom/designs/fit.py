@@ -25,6 +25,7 @@ from fluent_rom.rom.designs.leave_out import (
 from fluent_rom.rom.designs.model import LEVEL, RISE, DesignModel
 from fluent_rom.rom.designs.quantities import quantities_of_all
 from fluent_rom.rom.designs.regression import regress
+from fluent_rom.rom.designs.resultant import FORCE, mean_force
 from fluent_rom.rom.designs.runs import Run, central, share_mesh, usable_runs
 from fluent_rom.rom.designs.sampled import SparseReader
 from fluent_rom.rom.designs.sparse import network_bases, results_of
@@ -173,7 +174,10 @@ def _check(
 
 
 def _numbers(run: Run) -> dict[str, float]:
-    return numbers_of(run.model.conditions) | {LEVEL: _pressure_level(run)}
+    model, level = run.model, _pressure_level(run)
+    numbers = numbers_of(model.conditions) | {LEVEL: level}
+    force = mean_force(model.geometry, model.modes, model.conditions.body, level)
+    return numbers | dict(zip(FORCE, force / scale_of("drag", numbers), strict=False))
 
 
 def _pressure_level(run: Run) -> float:

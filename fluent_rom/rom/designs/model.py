@@ -19,6 +19,7 @@ from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.designs.conditions import scale_of, with_numbers
 from fluent_rom.rom.designs.polynomials import terms
 from fluent_rom.rom.designs.regression import Regression
+from fluent_rom.rom.designs.resultant import FORCE, mean_force, press
 from fluent_rom.rom.model import Model, Modes
 
 if TYPE_CHECKING:
@@ -124,6 +125,10 @@ class DesignModel:
             shapes = basis.at(outputs) * float(scale_of(basis.name, numbers))
             level = numbers[LEVEL] if basis.name == PRESSURE else 0.0
             modes.setdefault(basis.zone, {})[basis.name] = Modes(shapes, level)
+        if force := [numbers[name] for name in FORCE if name in numbers]:
+            body = self.conditions.body
+            found = mean_force(geometry, modes, body, numbers[LEVEL])
+            press(geometry, modes, body, force * scale_of("drag", numbers) - found)
         harmonics, times = Harmonics(), np.zeros(1)
         if FREQUENCY in numbers:
             frequency = numbers[FREQUENCY] * float(scale_of(FREQUENCY, numbers))

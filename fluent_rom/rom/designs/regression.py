@@ -16,7 +16,9 @@ from fluent_rom.flow.fields import Array
 CANDIDATES, MIRRORED = 768, 256  # kernels, and further ones that are even or odd in a parameter
 KEPT = 16  # kernels for each output
 LENGTHS = 0.25, 12.0  # of a parameter's range; single parameters go three times beyond these
-NOISES = 1e-12, 1e-2  # variance, over that of the signal
+NOISES = 1e-11, 1e-2  # variance, over that of the signal
+RESOLVED = 7e-5  # of an output's spread: converged runs and single precision tell no more
+GAUSSIAN, MATERN, MULTIQUADRIC = 0, 1, 2  # kinds of kernel
 EXACT = 1e-9  # what a linear law may miss, relative to the values
 AT_ONCE = 2**17  # kernel values; more would leave the processor's cache
 
@@ -28,7 +30,7 @@ class Regression:
     inputs: Array
     outputs: Array  # less the trend
     trend: Array  # (1 + parameter, output): a linear law where one is exact, and else the mean
-    kernels: Array  # rows: noise, roughness, 1 / length^2 for each feature, 1 for an odd parameter
+    kernels: Array  # rows: noise, kind, 1 / length^2 for each feature, 1 for an odd parameter
     chosen: Array  # (output, KEPT) rows of `kernels`
     weights: Array  # (output, KEPT)
 
@@ -61,7 +63,7 @@ class Regression:
         whiten, constant, levels, loads, scales = self._solved
         means, deviations = np.zeros((2, len(points), len(self.chosen)))
         step = max(AT_ONCE // (len(self.kernels) * len(self.inputs)), 16)
-        weights = self.weights[..., None]
+        weights, least = self.weights[..., None], RESOLVED**2 * self.outputs.var(axis=0)
         for start in range(0, len(points), step):
             rows = slice(start, start + step)
             near = _correlations(self.kernels, self.inputs, points[rows])
@@ -74,8 +76,11 @@ class Regression:
                 unknown = own + self.kernels[:, :1] - np.einsum("kdp,kdp->kp", white, white)
                 off_level = 1 - (constant[:, None] @ white)[:, 0]
                 unknown += off_level**2 / (constant**2).sum(axis=1, keepdims=True)
-                variances = scales[..., None] * np.abs(unknown)[self.chosen] + (each - mean) ** 2
-                deviations[rows] = np.sqrt((weights * variances).sum(axis=1)).T
+                # Precisions are averaged, or one unlikely, vague kernel would set the width.
+                variances = scales[..., None] * np.abs(unknown)[self.chosen] + 1e-300
+                pooled = 1 / (weights / variances).sum(axis=1)
+                disagreement = (weights * (each - mean) ** 2).sum(axis=1)
+                deviations[rows] = np.sqrt((pooled + disagreement).T + least)
         return means + _affine(points, self.inputs) @ self.trend, deviations
 
     @cached_property
@@ -121,7 +126,8 @@ def regress(inputs: Array, scalars: Array, fields: Sequence[Array] = ()) -> Regr
     surprise = np.vstack(surprises).T.repeat(sizes, axis=0)
     chosen = np.argsort(surprise, axis=1)[:, :KEPT]
     best = np.take_along_axis(surprise, chosen, axis=1)
-    weights = np.exp((best[:, :1] - best) / 2)
+    # A field's modes would each like another kernel, so no one kernel is trusted as far.
+    weights = np.exp((best[:, :1] - best) / np.where(np.repeat(sizes, sizes) > 1, 4, 2)[:, None])
     weights /= weights.sum(axis=1, keepdims=True)
     return Regression(inputs, outputs, trend, kernels, chosen, weights).only(slice(None))
 
@@ -137,13 +143,14 @@ def _family(signed: tuple[bool, ...]) -> Array:
 
     parameters = len(signed)
     draws = qmc.Halton(3 + 2 * parameters, rng=0).random(CANDIDATES)
-    common, noise, rough = draws[:, :3].T
+    common, noise, kind = draws[:, :3].T
     own, logarithmic = np.hsplit(draws[:, 3:], 2)
     lengths = LENGTHS[0] * (LENGTHS[1] / LENGTHS[0]) ** common[:, None] * 3 ** (2 * own - 1)
     noise = NOISES[0] * (NOISES[1] / NOISES[0]) ** noise**2
-    common = np.column_stack([noise, rough > 0.75])
+    common = np.column_stack([noise, np.where(kind > 0.75, MATERN, GAUSSIAN)])
     plain, logs = (logarithmic < 0.5) / lengths**2, (logarithmic >= 0.5) / lengths**2
     family = [np.hstack([common, plain, logs, np.zeros((CANDIDATES, 2 * parameters))])]
+    family[0][kind < 0.3, :2] = NOISES[0], MULTIQUADRIC  # these interpolate
     for axis in np.eye(parameters)[list(signed)]:
         for odd in (0, 1):
             parts = [plain * (1 - axis), logs * (1 - axis), axis / lengths**2, 0 * own + odd * axis]
@@ -174,10 +181,11 @@ def _amplitudes(kernels: Array, inputs: Array, points: Array) -> Array:
 
 
 def _correlations(kernels: Array, inputs: Array, points: Array) -> Array:
-    """As (kernel, design, point): Gaussian, or Matern's 5/2 where the kernel is rough."""
+    """As (kernel, design, point): Gaussian, Matern's 5/2, or the inverse multiquadric."""
     apart = _features(inputs, inputs).T[:, :, None] - _features(points, inputs).T[:, None]
     exponents = np.tensordot(-kernels[:, 2 : 2 + len(apart)] / 2, apart**2, 1)
-    rough = kernels[:, 1] > 0
+    rough, tailed = kernels[:, 1] == MATERN, kernels[:, 1] == MULTIQUADRIC
+    exponents[tailed] = -np.log1p(-2 * exponents[tailed]) / 2
     distances = np.sqrt(-10 * exponents[rough])
     exponents[rough] = -distances
     values = np.exp(exponents, out=exponents)

@@ -29,6 +29,7 @@ from fluent_rom.rom.separable import Separable
 from fluent_rom.rom.walls import Walls
 
 WIDTH, BLOCKS, BUMPS = 80, 2, 256
+CELLS_A_BUMP = 10  # with fewer, the equations would hold at the cells and not between them
 MOST_HARMONICS = 6
 CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
 BETWEEN = 32  # designs at which the equations are enforced
@@ -123,7 +124,8 @@ class Study:
         ]
         cells = self.collocation.cells
         points = scales.points(geometry.centres[cells])
-        centres = scatter_centres(points, self.interest[cells], BUMPS, self.rng)
+        bumps = min(BUMPS, len(cells) // CELLS_A_BUMP + 4)
+        centres = scatter_centres(points, self.interest[cells], bumps, self.rng)
         features = Features(centres, walls, points[:5000])
         count = min(max(run.basis.count for run in self.runs), MOST_HARMONICS)
         stream = np.array(self.case.conditions.inflow or np.zeros(geometry.dimension))
