@@ -15,6 +15,8 @@ import numpy as np
 COMPUTED = {
     "ellipse_shedding": "--D 0.02 --U 0.01 --rho 998.2 --mu 1.003e-3 --centre 0.31 -0.05 "
     "--aspect 0.5 --angle 25 --end 165 --spacing 0.3 --substeps 8 --keep 71",
+    "viv_stiff": "--mu 1e-3 --sides wall --resolution 0.4 --wall-grading 14 --sst "
+    "--spring 2 0.084 3 --end 132 --spacing 0.3 --substeps 12 --keep 101",
     "aerofoil": "--D 0.5 --U 30 --rho 1.225 --mu 1.7894e-5 --angle 4 --steady --sst --kick 0 "
     "--intensity 0.01 --resolution 1 --wall-grading 6000",
 }

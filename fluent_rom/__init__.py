@@ -23,6 +23,8 @@ _HOMES = {
     "next_designs": "rom.designs.plan",
     "open_case": "open",
     "open_designs": "read.designs",
+    "plot_field": "show.plots",
+    "plot_force": "show.plots",
     "point_samples": "read.monitors",
     "propose_probes": "rom.probes",
     "push": "live",
@@ -34,6 +36,7 @@ _HOMES = {
     "statistic": "flow.statistics",
     "to_multiblock": "write.grid",
     "to_pyvista": "write.grid",
+    "view": "show.view",
 }
 __all__ = sorted(_HOMES)
 

@@ -54,6 +54,8 @@ def assemble(problem: Problem, estimate: Estimate, method: str, full_fields: boo
 def _seen(problem: Problem) -> dict[str, Array]:
     samples = Samples.joined([problem.training, problem.held_out])
     inner = samples[samples.interior]
+    if len(problem.times) > 1 and not problem.evidence.measured:
+        inner = inner[inner.time == problem.times[-1]]
     first = np.unique(inner.place, return_index=True)[1]
     places = np.unique(samples.place)
     return {

@@ -37,6 +37,10 @@ class Harmonics:
         return self.start, self.stop
 
     @property
+    def periodic(self) -> bool:
+        return type(self) is Harmonics and self.count > 0
+
+    @property
     def orders(self) -> Array:
         """For each wave, its multiple of the frequency."""
         return np.arange(self.count + 1)

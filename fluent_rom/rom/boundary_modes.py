@@ -5,7 +5,7 @@ import numpy as np
 from fluent_rom.flow.conditions import Boundary
 from fluent_rom.flow.fields import PRESSURE, Array, components
 from fluent_rom.flow.mesh import Mesh
-from fluent_rom.rom.evidence import Evidence
+from fluent_rom.rom.evidence import Evidence, resolves_wall
 from fluent_rom.rom.model import Modes
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import Projection
@@ -14,9 +14,9 @@ from fluent_rom.rom.tabulate import Estimate
 
 def boundary_modes(
     problem: Problem, estimate: Estimate, evidence: Evidence
-) -> dict[str, dict[str, Modes]]:
+) -> dict[str | None, dict[str, Modes]]:
     """A network of (t, x, y) has no time basis, so its walls are its own, as in the paper."""
-    zones: dict[str, dict[str, Modes]] = {}
+    zones: dict[str | None, dict[str, Modes]] = {}
     if estimate.table.separable:
         projection = Projection(problem.basis, evidence.times)
         for zone, named in evidence.record.items():
@@ -39,7 +39,8 @@ def _fitted_wall(problem: Problem, estimate: Estimate, zone: str) -> dict[str, M
         pressure = estimate.shapes[axes][:, mesh.adjacent(zone)]
     modes = {PRESSURE: Modes(pressure, float(problem.scales.levels[axes]))}
     # In a turbulent flow the gradient at the wall need not be resolved, and then means nothing.
-    if conditions.viscous_model != "laminar" or conditions.viscosity is None:
+    stored = problem.evidence.record.get(zone, {})
+    if conditions.viscosity is None or not resolves_wall(case, zone, stored):
         return modes
     velocity = conditions.boundaries.get(zone, Boundary()).velocity
     if mesh is None or velocity is None or conditions.moving_mesh:

@@ -47,7 +47,7 @@ def _fast_products() -> Iterator[None]:
 
     The switch permits bfloat16, but only processors with AMX take that up.
     """
-    backend = torch.backends.mkldnn.matmul
+    backend = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, backend.fp32_precision = backend.fp32_precision, "bf16"
     fine = torch.full((64, 64), 1 + 2**-12)
     if (fine @ torch.eye(64) != fine).any():

@@ -132,7 +132,9 @@ def _is_copied(case: Case, evidence: Evidence, zone: str, name: str) -> bool:
     rows = (face_of[samples.place] >= 0) & np.isfinite(values)
     if not rows.any():
         return False
-    on_faces = stored[np.searchsorted(evidence.times, samples.time[rows]), face_of[samples.place[rows]]]
+    on_faces = stored[
+        np.searchsorted(evidence.times, samples.time[rows]), face_of[samples.place[rows]]
+    ]
     return bool(np.median(np.abs(on_faces - values[rows])) <= SAME * np.nanstd(values))
 
 
@@ -168,7 +170,7 @@ def _boundary_values(
     if speed is not None and not (case.conditions.moving_mesh and kind == "wall"):
         known = dict(zip(velocity, np.array(speed)[:, None], strict=False)) | known
     on_face = set(velocity)
-    if kind == "wall" and not _resolves_wall(case, zone, stored):
+    if kind == "wall" and not resolves_wall(case, zone, stored):
         known = {name: values for name, values in known.items() if name == PRESSURE}
     elif has_shear(stored) is False:
         on_face = set()
@@ -185,7 +187,7 @@ def has_shear(stored: Mapping[str, Array]) -> bool | None:
     return any(parts) if parts else None
 
 
-def _resolves_wall(case: Case, zone: str, stored: Mapping[str, Array]) -> bool:
+def resolves_wall(case: Case, zone: str, stored: Mapping[str, Array]) -> bool:
     """Under wall functions the velocity jumps at the wall, so its value there is no guide."""
     conditions, shear = case.conditions, components("wall-shear", case.dimension)
     if conditions.viscous_model in ("laminar", "inviscid"):

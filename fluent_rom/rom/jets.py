@@ -20,7 +20,7 @@ class Layout(NamedTuple):
         return self.plain + self.rich
 
     def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The plain values as (point, ...), and the jets as (value slopes Laplacian, point, ...)."""
+        """Plain values as (point, ...), and jets as (value slopes Laplacian, point, ...)."""
         plain, jets = rows.split([self.plain, len(rows) - self.plain])
         return plain, jets.unflatten(0, (len(jets) // max(self.rich, 1), self.rich))
 
@@ -50,7 +50,7 @@ class _BiasedSiLU(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         layout, out = context.layout, torch.empty_like(gradient)
         for_values = out[: layout.values]
         torch.ops.aten.silu_backward.grad_input(

@@ -111,7 +111,6 @@ def _learn_stage(pool: Executor, problem: Problem, job: Job) -> Model:
         card["mesh_steps"], log_viscosity, interrupted = polish(
             pool, layout, estimate, log_viscosity if infers else None, end, most, job.report
         )
-        retune(estimate)
     if table.separable:
         streams = job.full_fields and len(problem.spare_times) and not problem.evidence.scattered
         (finish_from_fields if streams else finish_from_samples)(problem, estimate)

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, Array, components
+from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.evidence import Evidence
 from fluent_rom.rom.sampling import cell_sizes
@@ -36,10 +37,30 @@ def table_evidence(case: Case, table: pd.DataFrame, names: list[str]) -> Evidenc
     centres = case.geometry.centres
     gaps, cells = KDTree(centres).query(spots)
     in_cell = gaps < AT_A_CENTRE * cell_sizes(case.geometry)[cells]
+    beside = _beside_taps(case, spots)
+    # Across the first cell the pressure hardly changes, and the velocity does.
+    is_tap = (beside >= 0) & (np.bincount(spot, np.isfinite(values[rows, : len(axes)]).any(1)) == 0)
+    cells[is_tap], in_cell[is_tap] = beside[is_tap], True
     place = np.where(in_cell, cells, len(centres) + np.arange(len(spots)))[spot]
     samples = Samples(time[rows], place, points[rows], values[rows], np.ones(rows.sum()))
     fixed = len(times) > 1 and np.median(np.bincount(spot)[spot]) > min(len(times) / 2, 12)
     return Evidence(names, times, samples, record, measured=True, probes=bool(fixed))
+
+
+def _beside_taps(case: Case, spots: Array) -> Array:
+    """For each point at the centre of a wall's face the cell next to it, and -1 for the others."""
+    cells = np.full(len(spots), -1)
+    if mesh := case.mesh:
+        for zone in mesh.walls:
+            faces, near = _faces_at(mesh.surface(zone), spots)
+            cells[near] = mesh.adjacent(zone)[faces[near]]
+    return cells
+
+
+def _faces_at(surface: Surface, points: Array) -> tuple[Array, Array]:
+    """The nearest faces, and which points lie at their centres."""
+    gaps, faces = KDTree(surface.centres).query(points)
+    return faces, gaps < 0.1 * surface.sizes[faces] ** (1 / (points.shape[1] - 1))
 
 
 def _check_inside(case: Case, points: Array) -> None:
@@ -69,8 +90,7 @@ def _wall_record(
     sheared = np.flatnonzero(table[[PRESSURE, *shear]].notna().all(axis=1))
     for zone in case.geometry.walls:
         surface = case.geometry.surface(zone)
-        gaps, faces = KDTree(surface.centres).query(points[sheared])
-        near = gaps < 0.1 * surface.sizes[faces] ** (1 / (case.dimension - 1))
+        faces, near = _faces_at(surface, points[sheared])
         rows = np.full((len(times), len(surface.sizes)), -1)
         rows[moment[sheared[near]], faces[near]] = sheared[near]
         if rows.min() >= 0:

@@ -19,7 +19,7 @@ from fluent_rom.rom.moving import motion_modes
 from fluent_rom.rom.network import Network
 from fluent_rom.rom.physics import Collocation, choose_collocation
 from fluent_rom.rom.problem import Problem
-from fluent_rom.rom.recipe import Recipe
+from fluent_rom.rom.recipe import MOVING_DROPOUT, Recipe
 from fluent_rom.rom.sampling import activity
 from fluent_rom.rom.separable import Separable
 from fluent_rom.rom.spacetime import SpaceTime
@@ -106,12 +106,13 @@ def _network(
 ) -> Network:
     case, scales, fields = problem.case, problem.scales, len(problem.evidence.names)
     if not recipe.separable:
+        moves = case.conditions.moving_mesh
         return SpaceTime(
             Trunk(case.dimension + 1, recipe.width, recipe.blocks, recipe.shortcuts),
             fields=fields,
             origin=float(problem.times.mean()),
             time_unit=scales.time,
-            dropout=recipe.dropout,
+            dropout=MOVING_DROPOUT if recipe.dropout and moves else recipe.dropout,
             generator=torch.Generator().manual_seed(int(rng.integers(2**62))),
         )
     body = case.conditions.body
@@ -151,7 +152,7 @@ def _residual(
 ) -> Residual:
     basis, span, count = problem.basis, (problem.times[0], problem.times[-1]), recipe.residual_times
     if recipe.separable:
-        if basis.count and not isinstance(basis, Modulated):
+        if basis.periodic:
             span = (span[0], span[0] + 1 / basis.frequency)
         # An odd count, so that a long window's times do not fall into step with each other's phase.
         count = count + 1 if isinstance(basis, Modulated) or basis.count else 1

@@ -8,13 +8,11 @@ import torch
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.samples import Samples
-from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.tabulate import Estimate
 from fluent_rom.rom.trainer import Trainer
 
 MOST_SAMPLES = 20_000
-SIGNIFICANT = 4.0  # standard errors
 CHECKED_POINTS = 1500
 LEAST_STEPS = 150  # before that the derivatives say little
 WRONG_PACE = 0.35
@@ -39,23 +37,26 @@ def frequency_shift(estimate: Estimate, samples: Samples, values: Array) -> tupl
     return float(shift), float(np.linalg.norm(by_place) / size)
 
 
-def is_periodic(estimate: Estimate) -> bool:
-    return type(estimate.table.basis) is Harmonics and estimate.table.basis.count > 0
+def phase_drift(estimate: Estimate) -> float:
+    """The likely error of the frequency, in cycles per cycle."""
+    problem = estimate.table.problem
+    if problem.frequency_doubt is not None:
+        return problem.frequency_doubt
+    return float(np.hypot(*frequency_shift(estimate, problem.held_out, estimate.held_out)))
 
 
 def retune(estimate: Estimate) -> None:
-    """Boundary values give the frequency precisely, but scattered or noisy samples do not."""
+    """Signals at fixed places give the frequency precisely, but scattered samples do not."""
     problem = estimate.table.problem
-    if not is_periodic(estimate) or any(problem.evidence.record.values()):
+    if not estimate.table.basis.periodic or problem.frequency_doubt is not None:
         return
     samples = problem.training[problem.training.interior]
     samples = samples[np.arange(0, len(samples), len(samples) // MOST_SAMPLES + 1)]
-    shift, doubt = frequency_shift(estimate, samples, estimate.at(samples))
-    if abs(shift) > SIGNIFICANT * doubt:
-        before = estimate.at(problem.held_out)
-        problem.basis = replace(problem.basis, frequency=problem.basis.frequency * (1 + shift))
-        estimate.table.basis = problem.basis
-        estimate.held_out += estimate.at(problem.held_out) - before
+    shift = frequency_shift(estimate, samples, estimate.at(samples))[0]
+    before = estimate.at(problem.held_out)
+    problem.basis = replace(problem.basis, frequency=problem.basis.frequency * (1 + shift))
+    estimate.table.basis = problem.basis
+    estimate.held_out += estimate.at(problem.held_out) - before
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """From a case to a learning problem: window, time basis, scales, equations and held-out data."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +14,19 @@ from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.physics import Equations, choose_equations
 from fluent_rom.rom.scales import Scales, find_scales
 from fluent_rom.rom.signals import find_signals, recorded_frequency
-from fluent_rom.rom.timing import FEWEST_TIMES, Unresolved, choose_basis, settled_from, timing_notes
+from fluent_rom.rom.timing import (
+    FEWEST_TIMES,
+    Unresolved,
+    choose_basis,
+    frequency_doubt,
+    settled_from,
+    timing_notes,
+)
 
 HELD_OUT_TIMES = 0.05
 HELD_OUT_PLACES = 0.08
 FEWEST_SAMPLES = 20
+FEW_PLACES = 40
 TOKEN = 1e-6  # the weight of a held-out sample that is only reported apart
 
 
@@ -32,10 +41,16 @@ class Problem:
     held_out: Samples
     spare_times: Array  # of which nothing at all is in `training`
     notes: list[str]
+    frequency_doubt: float | None  # relative; None where no signal at a fixed place gives it
 
     @property
     def times(self) -> Array:
         return self.evidence.times
+
+    @cached_property
+    def few_places(self) -> bool:
+        """Whether the held-out samples are too few to stand for all the cells."""
+        return len(np.unique(self.held_out.place[self.held_out.weight > TOKEN])) < FEW_PLACES
 
     def rates(self, times: Array) -> Array:
         """How fast the basis changes, in scaled time."""
@@ -74,7 +89,7 @@ def _check_enough(case: Case, evidence: Evidence) -> None:
 
 def pose(case: Case, evidence: Evidence, rng: np.random.Generator) -> Problem:
     _check_enough(case, evidence)
-    notes: list[str] = []
+    notes, doubt = list[str](), None
     transient = len(evidence.times) > 1 and not case.conditions.steady
     times, samples = evidence.times, evidence.samples
     spare_times = _spare_times(times, rng) if transient else times[:0]
@@ -89,7 +104,10 @@ def pose(case: Case, evidence: Evidence, rng: np.random.Generator) -> Problem:
     scales = find_scales(case, seen)
     if transient:
         hint = recorded_frequency(case, times)
-        basis = choose_basis(case.name, find_signals(seen, scales), times, hint)
+        signals = find_signals(seen, scales)
+        basis = choose_basis(case.name, signals, times, hint)
+        if basis.periodic and not signals.rough:
+            doubt = frequency_doubt(signals, basis)
         notes += timing_notes(basis, times, hint)
     elif case.conditions.steady:
         basis = Harmonics()
@@ -99,7 +117,16 @@ def pose(case: Case, evidence: Evidence, rng: np.random.Generator) -> Problem:
     equations = choose_equations(case, evidence.names, scales, frozen)
     training = Samples.joined([seen.samples, *boundary_samples(case, seen, used, rng)])
     return Problem(
-        case, evidence, basis, scales, equations, training, samples[spare], spare_times, notes
+        case,
+        evidence,
+        basis,
+        scales,
+        equations,
+        training,
+        samples[spare],
+        spare_times,
+        notes,
+        doubt,
     )
 
 

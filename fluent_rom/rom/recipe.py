@@ -34,14 +34,14 @@ PINN = Recipe(
     separable=False,
     members=1,
     width=64,
-    blocks=4,
+    blocks=3,
     shortcuts=False,
     batch=768,
     residual_batch=48,
     residual_times=4,
     residual_weight=150 * RESIDUAL_LENGTH**2,
     optimiser="adam, then l-bfgs",
-    learning_rate=0.005,
+    learning_rate=0.01,
     polish=False,
 )
 PAPER = replace(
@@ -50,6 +50,9 @@ PAPER = replace(
     members=3,
     shortcuts=True,
     dropout=0.3,
+    batch=384,
+    residual_batch=16,
     residual_weight=75 * RESIDUAL_LENGTH**2,
 )
+MOVING_DROPOUT = 0.5  # the paper's, for its vibrating cylinder
 RECIPES = {recipe.name: recipe for recipe in (Recipe(), PAPER, PINN)}

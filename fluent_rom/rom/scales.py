@@ -38,8 +38,8 @@ def find_scales(case: Case, evidence: Evidence) -> Scales:
     axes, conditions = case.dimension, case.conditions
     values = np.ma.masked_invalid(evidence.samples.values)
     weights = evidence.samples.weight
-    means = np.ma.average(values, axis=0, weights=weights)
-    spreads = np.ma.sqrt(np.ma.average((values - means) ** 2, axis=0, weights=weights)).filled(0)
+    means = np.ma.array(np.ma.average(values, axis=0, weights=weights))
+    spreads = np.sqrt(np.ma.filled(np.ma.average((values - means) ** 2, 0, weights), 0))
     sizes = np.hypot(means.filled(0), spreads)[:axes]
     speed = float(np.linalg.norm(sizes) or np.linalg.norm(conditions.inflow or 0))
     if not speed > 0:

@@ -4,6 +4,8 @@ Each wave of the basis has a standing and a travelling mode. The travelling one 
 exp(i k.x), as a wake does, which leaves the network a smooth envelope to learn.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -87,7 +89,9 @@ class _Carry(torch.autograd.Function):
     """The product rule for w exp(i k.x). It is linear in w, so its reverse is its adjoint."""
 
     @staticmethod
-    def forward(context, envelopes: Tensor, carrier: Tensor, k: Tensor, layout: Layout) -> Tensor:  # type: ignore[no-untyped-def]
+    def forward(
+        context: Any, envelopes: Tensor, carrier: Tensor, k: Tensor, layout: Layout
+    ) -> Tensor:
         context.kept = carrier, k, layout
         out, jets = _turned(envelopes, carrier, layout)
         for slope, turn in zip(jets[1:-1], 1j * k, strict=False):
@@ -97,7 +101,7 @@ class _Carry(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(context, gradient: Tensor) -> tuple[Tensor, None, None, None]:  # type: ignore[no-untyped-def,override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         carrier, k, layout = context.kept
         out, jets = _turned(gradient, carrier.conj_physical(), layout)
         for slope, turn in zip(jets[1:-1], -1j * k, strict=False):

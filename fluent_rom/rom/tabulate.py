@@ -35,6 +35,10 @@ class Table:
         self.times = problem.times[-1:]
         self.separable = isinstance(networks[0], Separable)
         if not self.separable and stop > start:
+            problem.notes.append(
+                f"Past {stop:g} s this method's forecast soon decays, and the held-out error does "
+                "not show that. The default method's holds."
+            )
             stop += FORECAST * (stop - start)
             cycles = problem.basis.frequency * (stop - start)
             terms = min(int(6 * cycles) + 16, MOST_TERMS)
@@ -105,7 +109,7 @@ class Estimate:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.shapes, self.spreads = table.modes(table.problem.case.geometry.centres)
-        self.changes = np.zeros_like(self.spreads)  # rms, in the later steps of the finish
+        self.changes = np.zeros_like(self.spreads)  # rms, that the finish had yet to make
         self.held_out = self.at(table.problem.held_out)
 
     def at(self, samples: Samples, basis: Harmonics | None = None) -> Array:

@@ -95,7 +95,25 @@ def choose_basis(name: str, signals: Signals, window: Array, hint: float | None)
             f"flow: its neighbours predict a time only to {100 * errors[best]:.0f} % of the "
             "fluctuation. Save at least 10 snapshots a period, or fit one with --from T --until T."
         )
+    if signals.rough:  # their noise hides detail that the samples themselves do hold
+        alike = [basis for basis in errors if basis.count == best.count]
+        return alike[min(alike.index(best) + 2, len(alike) - 1)]
     return best
+
+
+def frequency_doubt(signals: Signals, basis: Harmonics) -> float:
+    """The relative difference between the frequencies of the window's earlier and later part."""
+    found = []
+    for way in (1, -1):
+        part = Signals(
+            [(t[::way][: -len(t) // 4], y[::way][: -len(t) // 4]) for t, y in signals.groups]
+        )
+        times = part.groups[0][0]
+        count = max(
+            min(basis.count, _resolved_harmonics(times * basis.frequency), len(times) // 4), 1
+        )
+        found.append(_tuned(part, replace(basis, count=count), 0.02 / np.ptp(times)).frequency)
+    return float(np.ptp(found)) / basis.frequency
 
 
 def timing_notes(basis: Harmonics, times: Array, hint: float | None) -> list[str]:

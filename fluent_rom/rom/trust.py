@@ -11,8 +11,8 @@ from fluent_rom.flow.references import choose_frame
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.evidence import Evidence
 from fluent_rom.rom.model import Model
-from fluent_rom.rom.pace import frequency_shift, is_periodic
-from fluent_rom.rom.problem import Problem
+from fluent_rom.rom.pace import phase_drift
+from fluent_rom.rom.problem import TOKEN, Problem
 from fluent_rom.rom.scales import outlet_pressures
 from fluent_rom.rom.tabulate import Estimate
 
@@ -53,11 +53,11 @@ def held_out_card(
     ):
         if rows.sum() >= FEWEST_APART:
             weights = None if problem.evidence.measured else held_out.weight[rows]
-            card[key] = relative(np.ma.average(squares[rows], 0, weights).filled(np.nan), sizes)
-    if is_periodic(estimate):
-        card["phase_drift"] = float(
-            np.hypot(*frequency_shift(estimate, held_out, estimate.held_out))
-        )
+            card[key] = relative(
+                np.ma.filled(np.ma.average(squares[rows], 0, weights), np.nan), sizes
+            )
+    if estimate.table.basis.periodic:
+        card["phase_drift"] = phase_drift(estimate)
     return card
 
 
@@ -85,16 +85,14 @@ def _wall_errors(
 ) -> dict[str, float]:
     """Where the body has stored values at the held-out times, and those are left out too."""
     case, times, record = problem.case, problem.spare_times, problem.evidence.record
-    body, level = case.conditions.body, next(iter(outlet_pressures(case)), None)
+    body = case.conditions.body
+    level = next(iter(outlet_pressures(case)), problem.scales.levels[case.dimension])
     if not (len(times) and body and all(PRESSURE in record.get(zone, ()) for zone in body)):
-        return {}
+        return _tap_error(problem, estimate, level)
     model = model_from(problem.evidence.at(np.setdiff1d(problem.times, times)))
     true = np.hstack([record[zone][PRESSURE][np.isin(problem.times, times)] for zone in body])
     found = [np.concatenate([s.field(PRESSURE, z) for z in body]) for s in model.snapshots(times)]
-    size = np.linalg.norm(
-        true - (problem.scales.levels[case.dimension] if level is None else level)
-    )
-    errors = {"wall-cp": float(np.linalg.norm(found - true) / (size or np.inf))}
+    errors = _wall_pressure_error(np.array(found), true, level)
     shear = set(components("wall-shear", case.dimension))
     if problem.evidence.measured or not all(shear <= set(record[zone]) for zone in body):
         return errors
@@ -104,4 +102,23 @@ def _wall_errors(
     sizes = np.where(sizes < NEGLIGIBLE**2 * sizes.sum(), sizes.sum(), sizes)
     exact, given = (forces_in(frame, f, times)[["drag", "lift"]].to_numpy() for f in (case, model))
     cd, cl = np.sqrt(((given - exact) ** 2).mean(axis=0) / sizes).tolist()
-    return {"cd": cd, "cl": cl} | errors
+    return ({"cd": cd, "cl": cl} if np.isfinite(cd + cl) else {}) | errors
+
+
+def _tap_error(problem: Problem, estimate: Estimate, level: float) -> dict[str, float]:
+    """Of a wall whose pressure is that of the next cells, from the held-out samples in those."""
+    case, held_out = problem.case, problem.held_out
+    unknown = [
+        z for z in case.conditions.body if PRESSURE not in problem.evidence.record.get(z, ())
+    ]
+    if case.mesh is None or not unknown:
+        return {}
+    true, found = (values[:, case.dimension] for values in (held_out.values, estimate.held_out))
+    rows = np.isin(held_out.place, np.concatenate([case.mesh.adjacent(zone) for zone in unknown]))
+    rows &= np.isfinite(true) & (held_out.weight > TOKEN)
+    return _wall_pressure_error(found[rows], true[rows], level)
+
+
+def _wall_pressure_error(found: Array, true: Array, level: float) -> dict[str, float]:
+    size = np.linalg.norm(true - level)
+    return {"wall-cp": float(np.linalg.norm(found - true) / size)} if size else {}

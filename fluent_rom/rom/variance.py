@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fluent_rom.flow.fields import Array
-from fluent_rom.rom.problem import Problem
+from fluent_rom.rom.problem import TOKEN, Problem
 from fluent_rom.rom.tabulate import Estimate
 
 MOST_CELLS = 40_000  # at which the signs are worked out; the others take the nearest one's
@@ -16,6 +16,7 @@ NEIGHBOURS = 9
 GAUSSIAN_MEDIAN = 0.455  # of a squared normal deviate
 EVEN = 1.5  # misses whose mean square is under this many times a Gaussian's are noise
 FEWEST_FOR_NOISE = 100
+UNDERSTATED = 2.0  # a few places seldom include the worst, which make up most of the mean square
 
 
 def expected_variances(problem: Problem, estimate: Estimate) -> Array:
@@ -29,10 +30,18 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
     scarcity = _scarcity(problem, tree, near)
     variances = np.full((len(estimate.shapes), len(centres)), np.nan, np.float32)
     for field, misses in enumerate((held_out.values - estimate.held_out).T):
-        known = np.isfinite(misses) & (held_out.weight > 1e-3)
-        if known.any():
-            signs = _signs(estimate, field, cells, near, scarcity)
-            squares, weights = misses[known] ** 2, held_out.weight[known]
+        known = np.isfinite(misses) & (held_out.weight > TOKEN)
+        if not known.any():
+            continue
+        signs = _signs(estimate, field, cells, near, scarcity)
+        squares, weights = misses[known] ** 2, held_out.weight[known]
+        if problem.few_places:
+            size = np.average(squares, weights=weights) - noise_variance(squares)
+            size = max(
+                UNDERSTATED * size, np.mean(estimate.changes[field] ** 2), 0.05 * squares.mean()
+            )
+            variances[field] = size * signs.mean(axis=1)[nearest]
+        else:
             variances[field] = _carried_over(signs, at_samples[known], squares, weights)[nearest]
     return variances
 
@@ -56,8 +65,8 @@ def _scarcity(problem: Problem, tree: KDTree, near: Array) -> Array:
 
 
 def _signs(estimate: Estimate, field: int, cells: Array, near: Array, scarcity: Array) -> Array:
-    """As (cell, sign), each with a mean of 1: a constant, the members' spread, the last change
-    by the finish, and how much the field varies in time and space where samples are scarce.
+    """As (cell, sign), each with a mean of 1: a constant, the members' spread, the change that
+    the finish had yet to make, and how much the field varies where samples are scarce.
     """
     shapes = estimate.shapes[field][:, cells].astype(float)
     differences = sum(((shapes - shapes[:, column]) ** 2).sum(axis=0) for column in near.T)

@@ -65,7 +65,7 @@ def sample_positions(model: Model, subject: Subject) -> Figure | None:
     places = max(len(model.arrays.get("seen_cells", ())), len(seen))  # many are stored thinned out
     title = f"{places:,} places in all, for {len(model.geometry.centres):,} cells"
     if model.card.get("samples") and len(model.times) > 1:
-        title = f"Up to {model.card['samples']:,} samples a snapshot; {title}"
+        title = f"The {len(seen):,} samples of the last snapshot; {title}"
     figure.suptitle(title, fontsize="medium")
     return figure
 

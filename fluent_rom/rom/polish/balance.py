@@ -41,7 +41,7 @@ class _Product(torch.autograd.Function):
         return matrix @ dense.contiguous()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return context.transpose @ gradient.contiguous(), None, None
 
 

@@ -21,6 +21,7 @@ MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_SHARE = 0.04  # of the time, for each scheme
+SLOWEST = 0.75
 VISCOSITY_GAIN = 20.0
 AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
 
@@ -67,6 +68,12 @@ class _Misses:
     def __call__(self, change: Tensor) -> Tensor:
         return ((self.read(change) - self.gaps).square() * self.weights).sum()
 
+    def shares(self, change: Tensor) -> Tensor:
+        """How much of each field's change helps, as (field, 1); all, of a field without values."""
+        moved = self.read(change)
+        helpful, size = ((moved * other * self.weights).sum(0) for other in (self.gaps, moved))
+        return (helpful / size).nan_to_num(1.0).clamp(0, 1)[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class _Task:
@@ -86,7 +93,8 @@ class _Descent:
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
         self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
         self.checks = self.last_gain = 0
-        self.milestones = [self.change]  # the changes at the last two powers of two
+        self.error, self.loss = self.unit, np.inf
+        self.milestones = [(self.change, self.error)]  # at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
         self.trust = single(layout.rim.trust * sizes[:, 0] ** 2)
         # As in training: the less the samples have taught, the more the equations count.
@@ -137,7 +145,7 @@ class _Descent:
         return misfit.detach() / self.unit + weight * total
 
     def advance(self) -> None:
-        self.optimiser.step(self._loss)
+        loss = float(self.optimiser.step(self._loss))
         self.checks += 1
         with torch.no_grad():
             change, viscosity = self._current()
@@ -146,9 +154,19 @@ class _Descent:
         if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
         if self.checks & (self.checks - 1) == 0:
-            self.milestones = [self.milestones[-1], self.change]
-        if error < self.least + 0.05 * margin:
-            self.change, self.viscosity = change, float(viscosity)
+            self.milestones = [self.milestones[-1], (self.change, self.error)]
+        # A handful of probes is a rough judge, and blind to gains in the gaps between them.
+        few = self.task.layout.problem.few_places
+        if error < self.least + (1.0 if few else 0.05) * margin:
+            self.change, self.viscosity, self.error = change, float(viscosity), error
+            if few and loss < 0.98 * self.loss:
+                self.last_gain, self.loss = self.checks, loss
+
+    def remaining(self) -> Tensor:
+        """The rms change that is still to come, as (cell, field), if it shrinks as it has."""
+        change, error = self.milestones[0]
+        shrinking = min((self.error / error) ** 0.5, SLOWEST)
+        return (self.change - change).norm(dim=2) * shrinking / (1 - shrinking)
 
     @property
     def stalled(self) -> bool:
@@ -197,9 +215,8 @@ def polish(
                 break
     except KeyboardInterrupt:
         interrupted = True
-    estimate.shapes[: layout.fields] += layout.to_shapes(best.change)
-    estimate.held_out[:, : layout.fields] += task.held_out.read(best.change).numpy() * layout.units
-    estimate.changes[: layout.fields] = (
-        (best.change - best.milestones[0]).norm(dim=2).numpy() * layout.units
-    ).T
+    change = best.change * (1 if problem.few_places else task.held_out.shares(best.change))
+    estimate.shapes[: layout.fields] += layout.to_shapes(change)
+    estimate.held_out[:, : layout.fields] += task.held_out.read(change).numpy() * layout.units
+    estimate.changes[: layout.fields] = (best.remaining().numpy() * layout.units).T
     return best.checks * STEPS_A_CHECK, best.viscosity, interrupted

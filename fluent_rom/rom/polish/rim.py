@@ -31,7 +31,8 @@ class Rim:
             count = mesh.face_zones[zone].count
             faces, first = slice(first, first + count), first + count
             values = _set_values(problem, seen, zone, kind)
-            for name, value in values.items():
+            stored = {n: v for n, v in seen.record.get(zone, {}).items() if n == PRESSURE}
+            for name, value in (stored | values).items():
                 field = names.index(name)
                 history = np.broadcast_to(value, (len(seen.times), count)) - scales.levels[field]
                 shapes = projection.shapes(history / scales.units[field])

@@ -4,6 +4,7 @@ They act on nodes: the cells, followed by one node at the centre of each boundar
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.mesh import Mesh
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 def scaled(factors: Array, matrix: Matrix) -> Matrix:
