@@ -213,12 +213,12 @@ def test_the_next_runs_fill_the_gaps():
 
 @pytest.mark.parametrize("skew", [0, 0.3])
 def test_symmetry_is_used_only_where_the_runs_have_it(skew):
-    """Runs at one side of zero foretell the other, unless the two that are there say otherwise."""
-
-    def results(x):
-        return np.c_[1 / (1 + x**2), x / (1 + x**2)] + skew * np.c_[x, x**2]
-
-    x = np.r_[-0.3, -0.1, np.linspace(0.05, 1, 8)][:, None]
-    asked = np.array([[-0.9]])
-    mean, deviation = regress(x, results(x)).mean_and_deviation(asked)
-    assert (np.abs(mean - results(asked)) < (3 * deviation if skew else 1e-3)).all()
+    """Shifting the angle hides the symmetry from the fit, and changes nothing else."""
+    x = np.random.default_rng(0).uniform([0.4, -0.6], [1, 0.6], (216, 2))
+    size, angle = x.T
+    y = np.c_[np.cos(3 * angle + skew) / size, np.sin(3 * angle + skew) / size]
+    used, hidden = (
+        np.median(np.abs(regress(own[:16], y[:16]).mean(own[16:]) - y[16:]), axis=0)
+        for own in (x, x - [0, 1])
+    )
+    assert (used < hidden * (1.5 if skew else 0.3)).all(), used / hidden

@@ -40,7 +40,8 @@ def projected(
     for rim in case.geometry.boundaries:
         fields += [(rim, name) for name in wanted if snapshots[0].has([name], rim)]
     solve = np.linalg.pinv(basis(times)).astype(np.float32)
-    modes: dict[str | None, dict[str, Modes]] = {None: {}} | {z: {} for z, _ in fields}
+    modes: dict[str | None, dict[str, Modes]] = {zone: {} for zone, _ in fields}
+    modes.setdefault(None, {})
     for start in range(0, len(times), AT_ONCE):
         some = slice(start, start + AT_ONCE)
         rows = [

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fluent_rom.flow.designs import Designs
-from fluent_rom.flow.errors import InputError, unknown
+from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, primitive
 from fluent_rom.flow.scores import outlet_level
 from fluent_rom.rom.designs.conditions import numbers_of, own_references, scale_of
@@ -30,7 +30,6 @@ from fluent_rom.rom.designs.runs import Run, central, share_mesh, usable_runs
 from fluent_rom.rom.designs.sampled import SparseReader
 from fluent_rom.rom.designs.sparse import network_bases, results_of
 from fluent_rom.rom.designs.stacks import stacks_of
-from fluent_rom.rom.sampling import SAMPLERS
 
 
 def fit_designs(
@@ -52,7 +51,8 @@ def fit_designs(
     what they do in `fit`. Ctrl-C ends its training early, and gives the best model so far.
     """
     started, notes = time.monotonic(), list(designs.notes)
-    _check(designs, samples, sampling, budget, steps, seed)
+    if designs.data and samples is not None:
+        raise InputError(f"{designs.name} has probe data, which are all used. Leave out --samples.")
     report, rng = progress or (lambda *_: None), np.random.default_rng(seed)
     probes = probe_places(designs.cases[0])
     names = list(dict.fromkeys([*primitive(probes.shape[1]), *fields]))
@@ -152,25 +152,6 @@ def fit_designs(
         powers=learned.powers if learned else None,
         doubts=_rms(unsure / scales),
     )
-
-
-def _check(
-    designs: Designs,
-    samples: int | None,
-    sampling: str,
-    budget: float | None,
-    steps: int | None,
-    seed: int,
-) -> None:
-    if sampling not in SAMPLERS:
-        raise unknown("fit", "sampling method", sampling, SAMPLERS)
-    for option, value in (("samples", samples), ("budget", budget), ("steps", steps)):
-        if value is not None and not 0 < value < np.inf:
-            raise InputError(f"--{option} is {value:g}. Give a positive number.")
-    if seed < 0:
-        raise InputError(f"--seed is {seed}. Give 0 or more.")
-    if designs.data and samples is not None:
-        raise InputError(f"{designs.name} has probe data, which are all used. Leave out --samples.")
 
 
 def _numbers(run: Run) -> dict[str, float]:

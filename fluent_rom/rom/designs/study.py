@@ -111,17 +111,8 @@ class Study:
 
     def network(self) -> Separable:
         scales, geometry, body = self.scales, self.case.geometry, self.case.conditions.body
-        area = scales.length ** (geometry.dimension - 1)
-        walls = [
-            Walls(
-                [
-                    Surface(scales.points(s.centres), s.areas / area)
-                    for s in map(geometry.surface, zones)
-                ]
-            )
-            for zones in (body, [zone for zone in geometry.walls if zone not in body])
-            if zones
-        ]
+        groups = body, [zone for zone in geometry.walls if zone not in body]
+        walls = [Walls([self._surface(zone) for zone in zones]) for zones in groups if zones]
         cells = self.collocation.cells
         points = scales.points(geometry.centres[cells])
         bumps = min(BUMPS, len(cells) // CELLS_A_BUMP + 4)
@@ -140,6 +131,11 @@ class Study:
                 time_unit=1.0,
                 wave_vector=turning * stream / (CONVECTION * stream @ stream or 1),
             )
+
+    def _surface(self, zone: str) -> Surface:
+        surface, scales = self.case.geometry.surface(zone), self.scales
+        area = scales.length ** (self.case.dimension - 1)
+        return Surface(scales.points(surface.centres), surface.areas / area)
 
     def data(self, network: Separable, samples: Samples, tie: Array) -> Data:
         points, site = _distinct(self.scales.points(samples.point).astype(np.float32))
@@ -209,6 +205,6 @@ class Study:
 
 
 def _distinct(rows: Array) -> tuple[Array, Array]:
-    """As `np.unique` over rows with the inverse, but by hashing, which is ten times as fast."""
+    """As `np.unique` over rows with the inverse, but by hashing, which needs no sort."""
     which = pd.DataFrame(rows).groupby(list(range(rows.shape[1])), sort=False).ngroup().to_numpy()
     return rows[np.unique(which, return_index=True)[1]].astype(float), which.copy()
