@@ -45,7 +45,9 @@ def print_fit(model: Model, path: Path) -> None:
     if card.get("interrupted"):
         print_notes(["Training was interrupted. This is the best model so far."])
     print(f"{path}: {model.method} model of {model.name}")
-    if not model.conditions.steady:
+    if not model.conditions.steady and len(model.times) == 1:
+        print(f"Valid: at {model.times[0]:g} s alone, the one snapshot that was fitted")
+    elif not model.conditions.steady:
         first, last = model.basis.span
         print(f"Window: {model.times[0]:g} to {model.times[-1]:g} s, {len(model.times)} times")
         if "settles" in card:

@@ -13,7 +13,7 @@ from fluent_rom.rom.network import Network
 from fluent_rom.rom.recipe import Recipe
 
 CHECK_EVERY = 50
-WARM_UP = 50
+WARM_UP, WARM_UP_SHARE = 50, 0.15  # steps, or this share of a shorter training
 FIRST_WEIGHT = 0.03
 LEAST_WEIGHT = 1e-4
 LBFGS_SHARE = 0.3
@@ -68,7 +68,7 @@ class Trainer:
         else:
             self._polish = None
             self.network.train()
-            warmth = min((self.steps + 1) / WARM_UP, 1)
+            warmth = min(max((self.steps + 1) / WARM_UP, progress / WARM_UP_SHARE), 1)
             self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * warmth * rate
             self._loss(*self._draw())
             # Gradients shrink a thousandfold in a fit, and the optimiser's averages would lag.

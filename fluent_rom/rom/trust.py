@@ -64,9 +64,9 @@ def held_out_card(
 def _describe(problem: Problem) -> str:
     held_out, parts = problem.held_out, []
     if len(problem.spare_times):
-        parts.append(f"{len(problem.spare_times)} times")
+        parts.append(f"{len(problem.spare_times)} of {len(problem.times)} times")
     if places := len(np.setdiff1d(held_out.place, problem.training.place)):
-        parts.append(f"{places:,} places")
+        parts.append(f"{places:,} place{'s' * (places > 1)}")
     return f"{len(held_out):,} samples, with {' and '.join(parts)} that training did not see"
 
 
