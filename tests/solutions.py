@@ -59,10 +59,10 @@ def wake_case(times=(0.0,), fields=None, **conditions):
     return case_on(mesh, fields or named(drifting_kovasznay), times, **conditions)
 
 
-def errors(model, solution, time, cells=slice(None)):
+def errors(model, solution, time):
     """Relative L2 errors in the cells, with the pressure counted from its mean."""
-    true = np.column_stack(solution(model.geometry.centres[cells], time))
-    found = model.array(times=time)[0, cells]
+    true = np.column_stack(solution(model.geometry.centres, time))
+    found = model.array(times=time)[0]
     for values in (true, found):
         values[:, -1] -= values[:, -1].mean()
     return np.linalg.norm(found - true, axis=0) / np.linalg.norm(true, axis=0)
