@@ -152,9 +152,8 @@ def test_pressure_and_viscosity_come_from_scattered_velocities():
     drift = model.card["held_out"]["phase_drift"]
     assert abs(model.basis.frequency / DRIFT - 1) < 2 * drift < 0.01
     assert model.conditions.viscosity == pytest.approx(VISCOSITY, rel=0.04)
-    # The finish on the mesh gives an inlet no pressure gradient, and this solution has one.
-    smooth = quick(wake_case(TIMES), samples=None, data=data, method=NETWORK_ALONE, steps=700)
-    assert errors(smooth, drifting_kovasznay, 3.0).max() < 0.05
+    # This flow's pressure varies by a tenth of rho u^2, so 0.5 % in u is 5 % in p.
+    assert (errors(model, drifting_kovasznay, 3.0) < [0.01, 0.01, 0.1]).all()
 
 
 def test_a_start_up_is_covered_and_leaves_the_forecast_as_it_was(tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from exact import annulus, edge_zone, rectangle
 from fluent_writers import Setup, write_case, write_data, write_export
+from solutions import SMALL, kovasznay, named
 
 import fluent_rom as fr
 from fluent_rom.flow.case import Case
@@ -103,3 +104,12 @@ def test_stale_values_reach_no_score_and_no_reading():
     # The centre of a dead cell that the ring covers, and one inside the cylinder.
     values = at_points(case, [(0.75, 0.25), (0.25, 0.25)])["x-velocity"]
     assert values.tolist() == pytest.approx([3, np.nan], nan_ok=True)
+
+
+def test_no_dead_cell_reaches_a_fit():
+    fields = named(kovasznay)(MESH.centres / 8 + (0.5, 0), 0.0)
+    cells = {name: np.where(TYPES > 0, values, 1e6) for name, values in fields.items()}
+    snapshot = ArraySnapshot(MESH, 0.0, {None: cells})
+    snapshot.live_cells = lambda: TYPES > 0
+    case = Case("overlaid", MESH, Conditions(other_physics=("source terms",)), [snapshot])
+    assert fr.score(fr.fit(case, method=SMALL, steps=100), case).errors["x-velocity"] < 0.05

@@ -9,6 +9,7 @@ import pyvista
 from exact import annulus
 from fluent_writers import Setup, write_case, write_data
 from made_flows import least_squares_model
+from solutions import SMALL
 
 import fluent_rom as fr
 from fluent_rom.bundled import bundled
@@ -18,6 +19,7 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.force_summary import summarise_forces
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.motion import body_motion
+from fluent_rom.flow.points import at_points
 from fluent_rom.rom.structure import apply_structure, check_inference
 
 MASS, DAMPING, STIFFNESS = 2.0, 0.3, 5.0
@@ -266,3 +268,36 @@ def test_the_solver_s_spring_is_recovered_from_the_window_alone(solved, tmp_path
     # Next to the wall, an absolute velocity is nearly the body's.
     beside = grid["velocity"][solved.mesh.adjacent("cylinder"), 1].mean()
     assert beside == pytest.approx(body_motion(solved, 129.0)["velocity_y"][0], 0.25)
+
+
+def sampled(case, walls):
+    """As the sampler writes it: cells where they are at each time, and then the wall's faces."""
+    rng, parts = np.random.default_rng(0), []
+    for snapshot in case.snapshots(case.times[case.times <= 117]):
+        cells = rng.permutation(len(case.mesh.centres))[:300]
+        blocks = [(None, snapshot.mesh.centres, cells, ["x-velocity", "y-velocity"])]
+        for zone in case.conditions.body * walls:
+            shear = ["x-wall-shear", "y-wall-shear"]
+            blocks.append((zone, snapshot.mesh.surface(zone).centres, slice(None), shear))
+        for zone, points, rows, names in blocks:
+            values = np.hstack([points, snapshot.fields(["pressure", *names], zone)])[rows]
+            columns = ["x-coordinate", "y-coordinate", "pressure", *names]
+            parts.append(
+                pd.DataFrame(values, columns=columns).assign(**{"flow-time": snapshot.time})
+            )
+    return pd.concat(parts, ignore_index=True)
+
+
+def test_a_table_of_samples_and_one_mesh_give_the_motion_the_spring_and_the_flow():
+    case = fr.open_case(bundled("sample_cases") / "viv")
+    bare = Case(case.name, case.geometry, case.conditions, [])
+    model = fr.fit(bare, data=sampled(case, True), infer=["stiffness"], method=SMALL, steps=300)
+    assert model.conditions.structure.stiffness == pytest.approx(3, rel=0.005)
+    errors = fr.score(model, case).errors
+    assert max(errors["y-displacement"], errors["cd"], errors["cl"] / 2) < 0.01
+    true = case.snapshot()
+    near = np.linalg.norm(true.mesh.centres - true.mesh.centres.mean(axis=0), axis=1) < 3
+    found = at_points(model, true.mesh.centres[near], true.time)[["x-velocity", "y-velocity"]]
+    assert np.nanstd(found.to_numpy() - true.vector("velocity")[near]) < 0.1
+    with pytest.raises(InputError, match="nothing tells where the body is"):
+        fr.fit(bare, data=sampled(case, False))

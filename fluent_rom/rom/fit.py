@@ -13,6 +13,7 @@ from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.fields import EDDY_VISCOSITY, Array, primitive
 from fluent_rom.flow.flow import Flow
+from fluent_rom.rom.carried import carried
 from fluent_rom.rom.evidence import Evidence, sample_case
 from fluent_rom.rom.measurements import TIME, table_evidence
 from fluent_rom.rom.moving import with_body_motion
@@ -106,6 +107,7 @@ def fit(
     rng, full_fields = np.random.default_rng(seed), samples is None and data is None
     with threadpool_limits(1, "blas"):
         case, evidence = _gather(case, samples, sampling, start, until, data, fields, rng)
+        check_inference(case, infer)
         if recipe.separable:
             stages = pose_stages(case, evidence, rng)
         else:
@@ -139,7 +141,10 @@ def _gather(
         return case, sample_case(case, list(case.snapshots(times)), sampler)
     if TIME in data and data[TIME].nunique() > 1 and case.conditions.steady:
         case = case.with_conditions(steady=False)
-    evidence = table_evidence(case, data, names)
+    if case.conditions.moving_mesh and not case.conditions.steady:
+        case, evidence = carried(case, data, names)
+    else:
+        evidence = table_evidence(case, data, names)
     return case, evidence.at(_between(case, evidence.times, start, until))
 
 
@@ -169,7 +174,6 @@ def _check_method(
             raise InputError(f"fit cannot infer {name!r}. It can infer {', '.join(INFERABLE)}.")
     if set(infer) - {"viscosity"} and method in ("paper", "pinn"):
         raise InputError("Only the default method infers damping or stiffness. Drop --method.")
-    check_inference(case, infer)
     if data is not None and samples is not None:
         raise InputError("--data uses every row of its table. Leave out --samples.")
     if method == "pod" and (samples is not None or data is not None or infer):

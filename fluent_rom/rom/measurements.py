@@ -17,13 +17,16 @@ AT_A_CENTRE = 0.02  # of a cell's size
 OUTSIDE = 0.02  # of the domain's extent
 
 
-def table_evidence(case: Case, table: pd.DataFrame, names: list[str]) -> Evidence:
+def check_columns(case: Case, table: pd.DataFrame) -> None:
     axes = components("coordinate", case.dimension)
     needed = axes if case.conditions.steady else [TIME, *axes]
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"The data table for {case.name} lacks {', '.join(missing)}. Add it.")
-    if case.conditions.moving_mesh:
-        raise InputError(f"{case.name} has a moving mesh, which needs its snapshots. Drop --data.")
+
+
+def table_evidence(case: Case, table: pd.DataFrame, names: list[str]) -> Evidence:
+    check_columns(case, table)
+    axes = components("coordinate", case.dimension)
     time = table[TIME].to_numpy(float) if TIME in table else np.zeros(len(table))
     times, points = np.unique(time), table[axes].to_numpy(float)
     _check_inside(case, points)

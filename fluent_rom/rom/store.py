@@ -101,7 +101,10 @@ def write_file(path: Path, content: Mapping[str, Any], inputs: tuple[Path, ...])
     header = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "content": text}
     with replacing(path, inputs) as draft:
         try:
+            draft.touch()
+            usual = draft.stat().st_mode
             save_file(tensors, draft, header)
+            draft.chmod(usual)  # safetensors would leave it private to its owner
         except SafetensorError as error:
             raise InputError(f"{path} could not be written ({error}). Check the disk.") from None
 
