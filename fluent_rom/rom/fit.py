@@ -1,8 +1,10 @@
 """`fit`: a Case in, a Model out."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +27,8 @@ from fluent_rom.rom.structure import check_inference
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fluent_rom.rom.cluster import Cluster
+
 METHODS = (*RECIPES, "pod")
 INFERABLE = ("viscosity", "damping", "stiffness")
 MOST_SAMPLES = 600_000  # that the network trains on; the finish may still use every cell
@@ -45,6 +49,8 @@ def fit(
     steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    checkpoint: str | Path | None = None,
+    resume: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> Any:
     """Train a Model of a case, or a DesignModel of designs.
@@ -69,12 +75,21 @@ def fit(
         Wall time in s. By default training stops when the held-out error stops falling.
     steps
         A number of steps in place of a budget, which makes a fit repeat exactly.
+    checkpoint, resume
+        A file that keeps the networks' state every 30 s, and whether to go on from it.
     progress
         Called with what is going on and the share of it that is done.
 
-    Ctrl-C ends the training early, and the best model so far is returned.
+    Ctrl-C ends the training early, and the best model so far is returned. Under `torchrun`
+    the ranks share the work, and all but the first return None.
     """
     started = time.monotonic()
+    shared = (
+        isinstance(case, Case)
+        and (method.name if isinstance(method, Recipe) else method) == "respinn"
+    )
+    if not (shared or leads()):
+        return None
     if isinstance(case, Designs):
         if data is not None or infer or method != "respinn":
             raise InputError(f"{case.name} holds designs. Leave out --data, --infer and --method.")
@@ -105,22 +120,36 @@ def fit(
 
     recipe = method if isinstance(method, Recipe) else RECIPES[method]
     rng, full_fields = np.random.default_rng(seed), samples is None and data is None
-    with threadpool_limits(1, "blas"):
-        case, evidence = _gather(case, samples, sampling, start, until, data, fields, rng)
-        check_inference(case, infer)
-        if recipe.separable:
-            stages = pose_stages(case, evidence, rng)
-        else:
-            stages = [pose(case, with_body_motion(case, evidence), rng)]
-    rival = _pod_rival(case, evidence) if full_fields else {}
+    deadline = None if budget is None else started + budget
 
+    from fluent_rom.rom.cluster import joining
     from fluent_rom.rom.learn import Job, learn
 
-    deadline = None if budget is None else started + budget
-    model = learn(stages, Job(recipe, deadline, steps, full_fields, infer, device, rng, report))
+    with joining(shared) as cluster:
+        with threadpool_limits(1, "blas"):
+            case, evidence = _gather(
+                case, samples, sampling, start, until, data, fields, rng, cluster
+            )
+            check_inference(case, infer)
+            if recipe.separable:
+                stages = pose_stages(case, evidence, rng)
+            else:
+                stages = [pose(case, with_body_motion(case, evidence), rng)]
+        rival = _pod_rival(case, evidence) if full_fields and leads() else {}
+        kept = Path(checkpoint) if checkpoint else None
+        job = Job(
+            recipe, deadline, steps, full_fields, infer, device, rng, report, cluster, kept, resume
+        )
+        if (model := learn(stages, job)) is None:
+            return None
     model.card |= rival | {"samples": samples, "sampling": sampling, "seed": seed}
     model.card |= {"recipe": asdict(recipe), "seconds": time.monotonic() - started}
     return model
+
+
+def leads() -> bool:
+    """False in all but the first of the processes that `torchrun` starts."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
 
 
 def _gather(
@@ -132,13 +161,19 @@ def _gather(
     data: "pd.DataFrame | None",
     fields: Sequence[str],
     rng: np.random.Generator,
+    cluster: "Cluster",
 ) -> tuple[Case, Evidence]:
     """All that the fit may see. A table with several times makes a steady case transient."""
     names = _field_names(case, data, fields)
     if data is None:
         times = _window(case, start, until)
-        sampler = SAMPLERS[sampling](names, samples or max(MOST_SAMPLES // len(times), 2000), rng)
-        return case, sample_case(case, list(case.snapshots(times)), sampler)
+        count = samples or max(MOST_SAMPLES // len(times), 2000)
+        if not 1 < cluster.size <= len(times):
+            sampler = SAMPLERS[sampling](names, count, rng)
+            return case, sample_case(case, list(case.snapshots(times)), sampler)
+        sampler = SAMPLERS[sampling](names, count, rng.spawn(cluster.size)[cluster.rank])
+        own = sample_case(case, list(case.snapshots(times[cluster.rank :: cluster.size])), sampler)
+        return case, cluster.joined(own, len(case.geometry.centres))
     if TIME in data and data[TIME].nunique() > 1 and case.conditions.steady:
         case = case.with_conditions(steady=False)
     if case.conditions.moving_mesh and not case.conditions.steady:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,27 @@ from threadpoolctl import threadpool_limits
 from fluent_rom.flow.errors import InputError
 from fluent_rom.rom.assemble import assemble
 from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.checkpoint import Checkpoint
+from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.cores import choose_device, workers
 from fluent_rom.rom.finish import finish_from_fields, finish_from_samples, level_pressure
 from fluent_rom.rom.members import build_trainers
 from fluent_rom.rom.model import Model
 from fluent_rom.rom.pace import check_pace, retune
 from fluent_rom.rom.polish.descent import polish, seconds_wanted
-from fluent_rom.rom.polish.layout import lay_out
+from fluent_rom.rom.polish.layout import MeshLayout, lay_out
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.recipe import Recipe
 from fluent_rom.rom.stages import joined
 from fluent_rom.rom.structure import apply_structure
 from fluent_rom.rom.tabulate import Estimate, Table
+from fluent_rom.rom.trainer import Trainer
 from fluent_rom.rom.training import Report, train
 
 TIMED_POINTS = 512
 SECONDS_A_VALUE = 4e-8  # of the least-squares finish, for each mode of each sample and field
 LEAST_TRAINING = 1.0  # seconds, however small the budget
+LEAST_LEFT = 0.05  # of a training that has not ended
 POLISH_SHARE = 0.6  # of the budget, at most; half as much with the many modes of a changing flow
 SETTLED_SHARE = 0.4  # of the budget, where a start-up is fitted too
 ROUNDS_BEFORE_POLISH = 2  # without a budget; from there on the mesh gains faster than the network
@@ -47,53 +52,62 @@ class Job:
     device: str
     rng: np.random.Generator
     report: Report
+    cluster: Cluster
+    checkpoint: Path | None
+    resume: bool
 
 
-def learn(stages: Sequence[Problem], job: Job) -> Model:
-    """`stages` is one problem, or a settled window and then all the times that lead up to it."""
+def learn(stages: Sequence[Problem], job: Job) -> Model | None:
+    """`stages` is one problem, or a settled window and then all the times that lead up to it.
+
+    Of several ranks, only the first gets the model.
+    """
     if job.recipe.separable:  # a second member pays only on a core of its own
-        members = min(job.recipe.members, torch.get_num_threads())
+        members = min(job.recipe.members, torch.get_num_threads() if job.cluster.size == 1 else 1)
         job = replace(job, recipe=replace(job.recipe, members=members))
+    checkpoint = Checkpoint(job.checkpoint, stages, (job.recipe, job.infer, job.cluster.size))
+    spent = checkpoint.resume() if job.resume else 0.0
+    if spent:
+        stages[0].notes.append(f"Resumed from a checkpoint, after {spent:.0f} s of training.")
+        job = replace(job, deadline=job.deadline and job.deadline - spent)
     with threadpool_limits(1, "blas"), workers(job.recipe.members) as pool:
         if len(stages) == 1:
-            return _learn_stage(pool, stages[0], job)
+            return _learn_stage(pool, stages[0], job, checkpoint, 0)
         now = time.monotonic()
         deadline = job.deadline and now + SETTLED_SHARE * (job.deadline - now)
-        late = _learn_stage(pool, stages[0], replace(job, deadline=deadline))
-        if late.card["interrupted"]:
+        late = _learn_stage(pool, stages[0], replace(job, deadline=deadline), checkpoint, 0)
+        if late and late.card["interrupted"]:
             late.notes.append(f"The start-up before {late.times[0]:g} s is left out.")
             return late
 
         def report(state: str, done: float) -> None:
             job.report(f"Start-up: {state.lower()}", done)
 
-        return joined(_learn_stage(pool, stages[1], replace(job, report=report)), late)
+        early = _learn_stage(pool, stages[1], replace(job, report=report), checkpoint, 1)
+        return joined(early, late) if early and late else None
 
 
-def _learn_stage(pool: Executor, problem: Problem, job: Job) -> Model:
+def _learn_stage(
+    pool: Executor, problem: Problem, job: Job, checkpoint: Checkpoint, stage: int
+) -> Model | None:
     recipe, infers = job.recipe, "viscosity" in job.infer
     if infers and not (problem.equations.momentum and problem.equations.viscosity):
         raise InputError(
             f"The viscosity of {problem.case.name} cannot be inferred, since its equations are: "
             f"{problem.equations.description}. Leave out --infer."
         )
-    trainers, groups = build_trainers(problem, recipe, choose_device(job.device), job.rng, infers)
+    device, leads = choose_device(job.device), job.cluster.rank == 0
+    trainers, groups = build_trainers(problem, recipe, device, job.rng, infers, job.cluster)
     table = Table(problem, [trainer.network for trainer in trainers], groups)
-    layout = lay_out(problem) if recipe.polish and (infers or not job.full_fields) else None
-    last_step = end = job.deadline
-    if end is not None:
-        evaluating, finishing = _seconds_after_training(problem, table)
-        end -= finishing
-        left = end - evaluating - time.monotonic()
-        if left < LEAST_TRAINING:
-            left, layout = LEAST_TRAINING, None
-            problem.notes.append("Reading and saving use up the budget. Give a larger --budget.")
-        last_step = time.monotonic() + left
-        share = POLISH_SHARE / (2 if isinstance(problem.basis, Modulated) else 1)
-        last_step -= min(share * left, seconds_wanted(pool, layout)) if layout else 0
-    exact = layout or (job.full_fields and table.separable)
+    polished = leads and recipe.polish and (infers or not job.full_fields)
+    layout, last_step, end = _plan(
+        pool, table, lay_out(problem) if polished else None, job.deadline
+    )
+    (exact,) = job.cluster.agreed(bool(layout or (job.full_fields and table.separable)))
     rounds = ROUNDS_BEFORE_POLISH if exact else None
-    interrupted = train(pool, trainers, last_step, job.steps, rounds, job.report)
+    interrupted = _train_keeping(pool, problem, trainers, job, last_step, rounds, checkpoint, stage)
+    if not leads:
+        return None
 
     job.report("Evaluating the modes", 1)
     check_pace(problem, trainers[0])
@@ -125,6 +139,55 @@ def _learn_stage(pool: Executor, problem: Problem, job: Job) -> Model:
     if table.separable and model.motion is not None:
         apply_structure(model, problem.case, job.infer)
     return model
+
+
+def _plan(
+    pool: Executor, table: Table, layout: MeshLayout | None, deadline: float | None
+) -> tuple[MeshLayout | None, float | None, float | None]:
+    """The finish on the mesh if there is time for it, and when training and that must end."""
+    if deadline is None:
+        return layout, None, None
+    problem = table.problem
+    evaluating, finishing = _seconds_after_training(problem, table)
+    left = deadline - finishing - evaluating - time.monotonic()
+    if left < LEAST_TRAINING:
+        problem.notes.append("Reading and saving use up the budget. Give a larger --budget.")
+        return None, time.monotonic() + LEAST_TRAINING, None
+    last_step = time.monotonic() + left
+    share = POLISH_SHARE / (2 if isinstance(problem.basis, Modulated) else 1)
+    last_step -= min(share * left, seconds_wanted(pool, layout)) if layout else 0
+    return layout, last_step, deadline - finishing
+
+
+def _train_keeping(
+    pool: Executor,
+    problem: Problem,
+    trainers: list[Trainer],
+    job: Job,
+    deadline: float | None,
+    rounds: int | None,
+    checkpoint: Checkpoint,
+    stage: int,
+) -> bool:
+    """`train`, from where the checkpoint stands, and keeping it up to date."""
+    saved = checkpoint.stages[stage]
+    for trainer, state in zip(trainers, saved.get("members", ()), strict=False):
+        trainer.restore(state)
+    left = saved.get("left", 1.0)
+
+    def keep(share_left: float) -> None:
+        saved.update(members=[trainer.state() for trainer in trainers], left=share_left)
+        if checkpoint.due and job.cluster.rank == 0:
+            checkpoint.write(problem.notes)
+
+    def report(state: str, done: float) -> None:
+        job.report(state, done)
+        if checkpoint.due:
+            keep(max(left * (1 - done), LEAST_LEFT))
+
+    interrupted = left > 0 and train(pool, trainers, deadline, job.steps, rounds, report, left)
+    keep(0.0)
+    return interrupted
 
 
 def _seconds_after_training(problem: Problem, table: Table) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.features import Features, scatter_centres
 from fluent_rom.rom.groups import Groups
 from fluent_rom.rom.jets import Trunk
@@ -40,6 +41,7 @@ def build_trainers(
     device: torch.device,
     rng: np.random.Generator,
     infers_viscosity: bool,
+    cluster: Cluster,
 ) -> tuple[list[Trainer], Groups | None]:
     """The trainers, and the groups by which their outputs are joined, if not by their mean."""
     scales, case = problem.scales, problem.case
@@ -91,7 +93,9 @@ def build_trainers(
             for index, part in enumerate(parts)
         ]
     pairs = zip(networks, lessons, strict=True)
-    return [Trainer(network, own, recipe, rng, infers_viscosity) for network, own in pairs], join
+    return [
+        Trainer(network, own, recipe, rng, infers_viscosity, cluster) for network, own in pairs
+    ], join
 
 
 def _scaled(problem: Problem, samples: Samples) -> Samples:

@@ -2,12 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from pytorch_optimizer import SOAP
 from torch import Tensor
 
+from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.losses import Draws, Misfit, Residual
 from fluent_rom.rom.network import Network
 from fluent_rom.rom.recipe import Recipe
@@ -16,6 +18,7 @@ CHECK_EVERY = 50
 WARM_UP, WARM_UP_SHARE = 50, 0.15  # steps, or this share of a shorter training
 FIRST_WEIGHT = 0.03
 LEAST_WEIGHT = 1e-4
+MOST_PARTS = 4  # of a batch; with more ranks, it grows
 LBFGS_SHARE = 0.3
 LBFGS_BATCHES = 8
 DATA_OUTLIER, RESIDUAL_OUTLIER = 10.0, 3.0
@@ -40,13 +43,15 @@ class Trainer:
         lesson: Lesson,
         recipe: Recipe,
         rng: np.random.Generator,
-        infers_viscosity: bool = False,
+        infers_viscosity: bool,
+        cluster: Cluster,
     ) -> None:
-        self.network, self.lesson, self.recipe = network, lesson, recipe
+        self.network, self.lesson, self.recipe, self.cluster = network, lesson, recipe, cluster
         enforced = lesson.residual.equations.continuity and recipe.residual_weight != 0
-        sizes = recipe.batch, recipe.residual_batch * enforced
-        self.data = Draws(lesson.chances, sizes[0], rng, recipe.separable)
-        self.points = Draws(lesson.residual_chances, sizes[1], rng, recipe.separable)
+        parts = min(cluster.size, MOST_PARTS)
+        sizes = recipe.batch // parts, recipe.residual_batch // parts * enforced
+        self.data = Draws(cluster.shard(lesson.chances), sizes[0], rng, recipe.separable)
+        self.points = Draws(cluster.shard(lesson.residual_chances), sizes[1], rng, recipe.separable)
         self.log_viscosity = lesson.chances.new_zeros(1, requires_grad=infers_viscosity)
         self.parameters = [*network.parameters(), *[self.log_viscosity] * infers_viscosity]
         self.optimiser: torch.optim.Optimizer = (
@@ -57,7 +62,8 @@ class Trainer:
         self.weight = FIRST_WEIGHT if recipe.residual_weight is None else recipe.residual_weight
         self.steps, self.error = 0, np.inf
         self.history: list[tuple[int, float, float, float]] = []  # step, data, residual, held out
-        self._sums = lesson.chances.new_zeros(3)
+        self._sums, self._summed = lesson.chances.new_zeros(2), 0
+        self._first_step = 0
         self._best = np.inf, deepcopy(network.state_dict())
         self._polish: tuple[torch.optim.LBFGS, tuple[Tensor, Tensor, Tensor]] | None = None
 
@@ -68,15 +74,18 @@ class Trainer:
         else:
             self._polish = None
             self.network.train()
-            warmth = min(max((self.steps + 1) / WARM_UP, progress / WARM_UP_SHARE), 1)
+            warmth = min(
+                max((self.steps - self._first_step + 1) / WARM_UP, progress / WARM_UP_SHARE), 1
+            )
             self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * warmth * rate
             self._loss(*self._draw())
             # Gradients shrink a thousandfold in a fit, and the optimiser's averages would lag.
             gradients = [p.grad for p in self.parameters if p.grad is not None]
+            self.cluster.average(gradients)
             torch._foreach_div_(gradients, torch.nn.utils.get_total_norm(gradients) + 1e-30)
             self.optimiser.step()
         self.steps += 1
-        if self._sums[2] >= CHECK_EVERY:
+        if self._summed >= CHECK_EVERY:
             self.check()
 
     def _draw(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -100,7 +109,8 @@ class Trainer:
         loss = data + self.weight * equations
         self.optimiser.zero_grad()
         loss.backward()
-        self._sums += torch.stack([data, equations, torch.ones_like(data)]).detach()
+        self._sums += torch.stack([data, equations]).detach()
+        self._summed += 1
         return loss.detach()
 
     def _second_order_step(self) -> None:
@@ -119,6 +129,7 @@ class Trainer:
     @torch.no_grad()
     def check(self) -> None:
         """Measure the held-out error, keep the best weights, and balance the two losses."""
+        self.cluster.average([self._sums, *self.parameters])  # or round-off would part the ranks
         held_out = self.lesson.held_out
         rows = held_out.starts[:, None]
         self.network.eval()
@@ -126,10 +137,10 @@ class Trainer:
         self.error = float(held_out.errors(predicted, rows) @ self.lesson.held_out_weights)
         if self.error < self._best[0]:
             self._best = self.error, deepcopy(self.network.state_dict())
-        if not self._sums[2]:
+        if not self._summed:
             return
-        data, equations = (self._sums[:2] / self._sums[2]).tolist()
-        self._sums.zero_()
+        data, equations = (self._sums / self._summed).tolist()
+        self._sums, self._summed = self._sums.zero_(), 0
         self.history.append((self.steps, data, equations, self.error))
         if self.recipe.residual_weight is None and equations > 0:
             # Few or noisy samples lean on the equations; a solver that breaks them leans on data.
@@ -143,3 +154,22 @@ class Trainer:
         if not self.error < 1.5 * self._best[0]:
             self.error = self._best[0]
             self.network.load_state_dict(self._best[1])
+
+    def state(self) -> dict[str, Any]:
+        """The best weights so far, which another thread may read while this one trains."""
+        return {
+            "weights": {name: part.cpu().numpy() for name, part in self._best[1].items()},
+            "log_viscosity": self.log_viscosity.item(),
+            "steps": self.steps,
+            "weight": self.weight,
+            "history": list(self.history),
+        }
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, Any]) -> None:
+        """The optimiser starts anew, and so warms up again."""
+        self.network.load_state_dict({k: torch.tensor(v) for k, v in state["weights"].items()})
+        self.log_viscosity.fill_(state["log_viscosity"])
+        self.weight, self.history = state["weight"], state["history"]
+        self.steps = self._first_step = state["steps"]
+        self._best = np.inf, deepcopy(self.network.state_dict())

@@ -31,14 +31,15 @@ class _Round:
 
     def progress(self, steps: int) -> float:
         if self.deadline is None:
-            return steps / self.steps
+            return steps / self.steps if self.steps > 0 else 1.0
         return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
 
     def run(self, trainer: Trainer) -> None:
         first = trainer.steps
-        while (progress := self.progress(trainer.steps - first)) < 1:
+        while True:
             cooled = 0 if self.interrupted is None else time.monotonic() - self.interrupted
-            if cooled >= COOLING:
+            progress, cooled = trainer.cluster.agreed(self.progress(trainer.steps - first), cooled)
+            if progress >= 1 or cooled >= COOLING:
                 break
             trainer.step(progress, self.peak * (1 - progress) * (1 - cooled / COOLING))
         trainer.finish()
@@ -51,16 +52,24 @@ def train(
     steps: int | None,
     rounds: int | None,
     report: Report,
+    left: float = 1.0,
 ) -> bool:
-    """Returns whether Ctrl-C cut it short. With no limit it stops when gains do."""
+    """Returns whether Ctrl-C cut it short. With no limit it stops when gains do.
+
+    `left` is the share of the last round that a resumed training still has before it.
+    """
     if deadline is not None or steps is not None:
-        return _train_round(pool, trainers, _Round(deadline, steps or 1), "Training", report)
-    error = np.inf
+        this = _Round(deadline, (steps or 0) - trainers[0].steps, left)
+        return _train_round(pool, trainers, this, "Training", report)
+    error, end = np.inf, 0
     for index in range(rounds or MOST_ROUNDS):
-        this = _Round(None, FIRST_ROUND << index, peak=0.6 if index else 1.0)
+        end += FIRST_ROUND << index
+        if end <= trainers[0].steps:
+            continue
+        this, left = _Round(None, end - trainers[0].steps, left * (0.6 if index else 1.0)), 1.0
         if _train_round(pool, trainers, this, f"Training, round {index + 1}", report):
             return True
-        before, error = error, _held_out_error(trainers)
+        before, (error,) = error, trainers[0].cluster.agreed(_held_out_error(trainers))
         if not error < WORTHWHILE * before:
             break
     return False
@@ -87,4 +96,4 @@ def _train_round(
         raise
     for job in jobs:
         job.result()
-    return this.interrupted is not None
+    return bool(trainers[0].cluster.agreed(this.interrupted is not None)[0])

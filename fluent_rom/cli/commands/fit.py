@@ -28,6 +28,7 @@ def fit(
     budget: float | None = None,
     seed: int = 0,
     device: str = "auto",
+    resume: bool = False,
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Train a model of a case or of designs. Ctrl-C stops early and saves the best model so far.
@@ -60,6 +61,8 @@ def fit(
         For the samples and the first weights.
     device
         auto, cpu, cuda or mps.
+    resume
+        Go on from the checkpoint that the same command left when it was killed, if it left one.
     """
     started = time.monotonic()
     from fluent_rom.cli.designs import print_design_model
@@ -67,7 +70,7 @@ def fit(
     from fluent_rom.flow.designs import Designs
     from fluent_rom.flow.files import check_output
     from fluent_rom.read.samples import read_table
-    from fluent_rom.rom.fit import fit
+    from fluent_rom.rom.fit import fit, leads
 
     if output.suffix.lower() != ".rom":
         raise InputError(f"{output} is not a model's name. End it in .rom.")
@@ -82,7 +85,9 @@ def fit(
     extra = [name for text in fields or () for name in text.split(",")]
     inferred = [name.strip().lower() for name in infer.split(",")] if infer else []
     table = read_table(data, case) if data and not isinstance(case, Designs) else data
-    if not isinstance(case, Designs):
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    check_output(checkpoint, [*case.sources, *filter(None, [data])])
+    if leads() and not isinstance(case, Designs):
         print_notes(case.notes)
     if budget is not None:
         budget = max(budget - SECONDS_OUTSIDE - (time.monotonic() - started), 1e-3)
@@ -100,10 +105,15 @@ def fit(
             budget=budget,
             seed=seed,
             device=device,
-            progress=progress,
+            checkpoint=checkpoint,
+            resume=resume,
+            progress=progress if leads() else None,
         )
+    if model is None:
+        return
     model.card["command"] = list(COMMAND.get())
     model.save(output)
+    checkpoint.unlink(missing_ok=True)
     if isinstance(case, Designs):
         print_notes(model.notes)
         print_design_model(model)
