@@ -28,9 +28,11 @@ from fluent_rom.rom.trainer import Lesson, Trainer
 from fluent_rom.rom.walls import Walls
 
 CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
+AHEAD = 0.15  # of the window
 SAMPLES_A_SITE = 4
 MOST_CHECKED = 3000
 MOST_FOR_ACTIVITY = 100_000
+SCARCE = 600  # places
 OUTSIDE = 1e-4  # the weight of a point outside a group
 BOUNDARY_SHARE = 0.3  # of the draws, at most
 
@@ -66,6 +68,9 @@ def build_trainers(
     emphasis = scales.emphasis if recipe.separable else np.ones_like(scales.emphasis)
     check = Misfit(first, held_out, np.arange(len(held_out)), scales.emphasis, 1)
     held_out_weights = held_out.weight / held_out.weight.sum()
+    known = np.isfinite(training.values[:, : case.dimension + 1]) & training.interior[:, None]
+    scarce = min(len(np.unique(training.place[rows])) for rows in known.T) < SCARCE
+    scarce |= isinstance(problem.basis, Modulated)  # it has about as many modes as there are times
 
     def lesson(samples: Samples, groups: Array, chances: Array, index: int | None) -> Lesson:
         shares: list[Any] = [1, 1]
@@ -78,6 +83,7 @@ def build_trainers(
             first.tensor(collocation.chances * shares[0]),
             check,
             first.tensor(held_out_weights * shares[1] / np.sum(held_out_weights * shares[1])),
+            scarce,
         )
 
     join = None
@@ -160,6 +166,8 @@ def _residual(
             span = (span[0], span[0] + 1 / basis.frequency)
         # An odd count, so that a long window's times do not fall into step with each other's phase.
         count = count + 1 if isinstance(basis, Modulated) or basis.count else 1
+    else:  # the equations carry such a network a little way past its data
+        span = (span[0], span[1] + AHEAD * (span[1] - span[0]))
     times, moving = residual_times(span, count), None
     if sway is not None:
         shapes = sway[:, at.cells].transpose(1, 2, 0) / problem.scales.length

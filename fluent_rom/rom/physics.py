@@ -87,8 +87,13 @@ def choose_collocation(
         gaps = Walls([geometry.surface(zone) for zone in geometry.walls]).distance(points)[:, 0]
         trust *= (gaps / (gaps + WALL_LAYER * scales.length)) ** 2
     if sway is not None:
-        steps, near = KDTree(geometry.centres).query(points, range(2, 6))
-        change = np.sqrt(((sway[:, near] - sway[:, cells, None]) ** 2).sum(axis=(0, 3)))
-        trust /= 1 + ((change / steps).max(axis=1) / RIGID) ** 4
+        trust *= rigidity(geometry.centres, sway, cells)
     evenness = np.maximum(sizes / np.median(sizes), 0.1) ** -0.3
     return Collocation(cells, evenness * interest[cells] ** 0.5, trust)
+
+
+def rigidity(centres: Array, sway: Array, cells: Array) -> Array:
+    """1 where the mesh is only shifted, and falling to 0 where it is strained."""
+    steps, near = KDTree(centres).query(centres[cells], range(2, 6))
+    change = np.sqrt(((sway[:, near] - sway[:, cells, None]) ** 2).sum(axis=(0, 3)))
+    return 1 / (1 + ((change / steps).max(axis=1) / RIGID) ** 4)

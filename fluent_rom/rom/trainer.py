@@ -34,6 +34,7 @@ class Lesson:
     residual_chances: Tensor
     held_out: Misfit
     held_out_weights: Tensor
+    scarce: bool  # few places, or a field without samples
 
 
 class Trainer:
@@ -145,6 +146,8 @@ class Trainer:
         if self.recipe.residual_weight is None and equations > 0:
             # Few or noisy samples lean on the equations; a solver that breaks them leans on data.
             balanced = self.recipe.balance * self.error / equations
+            if not self.lesson.scarce:  # then a few unsampled cells make up the held-out error
+                balanced = min(balanced, max(self.recipe.balance * data / equations, FIRST_WEIGHT))
             balanced = min(max(balanced, LEAST_WEIGHT), self.recipe.most_weight)
             self.weight = self.weight**0.8 * balanced**0.2
 

@@ -77,16 +77,27 @@ class Balance:
         fluxes = [*carried, scaled(-damping, stencils.wiggle)]
         self.friction = equations.viscosity * stencils.laplacian
         slopes = [equations.pressure_unit * part for part in stencils.pressure_gradient]
+        self.to_faces = stencils.linear
         self.patches = [
             Patch(
                 cells,
                 links.divergence,
-                [stencils.central, stencils.upwind, *fluxes],
+                [stencils.diffusion, stencils.central, stencils.upwind, *fluxes],
                 [self.friction, *slopes],
                 clock,
             )
             for cells in patches
         ]
+
+    def set_eddy_viscosity(self, at_nodes: Array) -> None:
+        """From (node, time). Its stress lacks the transposed part, which is the smaller."""
+        at_faces = self.to_faces @ at_nodes
+        for patch in self.patches:
+            patch.eddy = single(at_faces[patch.faces, None])
+
+    def set_motion(self, swept: Array) -> None:
+        for patch in self.patches:
+            patch.swept = single(swept[patch.faces, None])
 
 
 class Patch:
@@ -105,7 +116,10 @@ class Patch:
         used = np.concatenate([matrix.indices for matrix in (*at_faces, *in_cells)])
         nodes = np.r_[cells, np.setdiff1d(used, cells)]
         self.cells, self.nodes = torch.tensor(cells), torch.tensor(nodes)
-        central, upwind, *fluxes = (matrix[:, nodes] for matrix in at_faces)
+        diffusion, central, upwind, *fluxes = (matrix[:, nodes] for matrix in at_faces)
+        self.faces, self.diffusion = faces, Sparse(diffusion)
+        self.eddy: Tensor | None = None  # the eddy viscosity as (face, 1, time)
+        self.swept: Tensor | None = None  # the flux of the faces' own motion, as (face, 1, mode)
         friction, *slopes = (matrix[:, nodes] for matrix in in_cells)
         self.central, self.upwind, self.friction = map(Sparse, (central, upwind, friction))
         self.flux, self.divergence = (
@@ -122,9 +136,12 @@ class Patch:
         velocity, pressure = nodes.split([nodes.shape[1] - 1, 1], dim=1)
         velocity = velocity.contiguous()
         flux = self.flux(nodes.flatten(0, 1))[:, None]
+        flux = flux if self.swept is None else flux - self.swept
         mass, passing = self.divergence(flux), flux @ self.to_times
         carried = passing * (self.central(velocity) @ self.to_times)
         carried = carried.addcmul(passing.abs(), self.upwind(velocity) @ self.to_times)
+        if self.eddy is not None:
+            carried = carried.addcmul(self.eddy, self.diffusion(velocity) @ self.to_times, value=-1)
         own = velocity[: len(mass)]
         # Taking out u div u keeps a small error in the mass balance out of the momentum.
         spurious = ((own @ self.to_times) * (mass @ self.to_times)) @ self.to_modes

@@ -189,6 +189,7 @@ def polish(
     problem, started = layout.problem, time.monotonic()
     training, held_out = problem.training, problem.held_out
     training = training[training.interior | (training.place < layout.links.cells)]
+    layout.take_eddy_viscosity(estimate.shapes)
     task = _Task(
         pool,
         layout,

@@ -11,10 +11,12 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.moving import motion_modes
+from fluent_rom.rom.physics import rigidity
 from fluent_rom.rom.polish.balance import Balance, Sparse, single
 from fluent_rom.rom.polish.ladder import Ladder
 from fluent_rom.rom.polish.rim import Rim
-from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils
+from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
 from fluent_rom.rom.problem import Problem
 
 MOST_VALUES = 12_000_000  # cells times quadrature times, which bounds the memory
@@ -23,11 +25,11 @@ VALUES_A_PATCH = 80_000  # small enough to stay in the processor's cache
 
 
 def lay_out(problem: Problem) -> "MeshLayout | None":
-    """None unless the flow is laminar, on a mesh that stands still and is not too large."""
+    """None unless the momentum balance holds, on a mesh that is not overset or too large."""
     mesh, equations = problem.case.mesh, problem.equations
     if mesh is None or "interior" not in mesh.zones.values():
         return None
-    if problem.case.conditions.moving_mesh or not equations.momentum or equations.eddy:
+    if not equations.momentum or any(s.live_cells() is not None for s in problem.case.stored[-1:]):
         return None
     times = _quadrature(problem)
     if len(mesh.centres) * max(len(times), 12) > MOST_VALUES:
@@ -65,6 +67,35 @@ class MeshLayout:
         self.patches = np.array_split(self.tree.indices, 2 ** max(round(halvings), 1))
         self.balances = [self._balance(least_squares) for least_squares in (True, False)]
         self.ladder = Ladder(mesh.centres, links)
+        self.times = times
+        if (sway := motion_modes(problem.case, basis, problem.times, "centres")) is not None:
+            self._follow(sway)
+
+    def _follow(self, sway: Array) -> None:
+        """The cells keep their shapes here, so the balance counts only where they really do."""
+        problem, links = self.problem, self.links
+        rates = self.clock[0].T @ problem.rates(self.times) / len(self.times)
+        speeds = np.einsum("om,mci->cio", rates, sway / problem.scales.length)
+        at_faces = (links.own + links.other)[:, : links.cells]
+        at_faces = scaled(1 / at_faces.sum(axis=1), at_faces) @ speeds.reshape(links.cells, -1)
+        areas = links.areas * ~self.rim.sealed[:, None]
+        swept = np.einsum("fi,fio->fo", areas, at_faces.reshape(*areas.shape, -1))
+        for balance in self.balances:
+            balance.set_motion(swept)
+        self.rim.trust *= rigidity(self.mesh.centres, sway, np.arange(links.cells))
+
+    def take_eddy_viscosity(self, shapes: Array) -> None:
+        """From a model's (field, mode, cell). It is 0 on a wall that the mesh resolves."""
+        problem, links = self.problem, self.links
+        if problem.equations.eddy:
+            level, unit = problem.equations.eddy
+            values = (
+                problem.basis(self.times) @ shapes[self.fields] / problem.scales.units[self.fields]
+            )
+            in_cells = np.maximum(level + unit * values.T, 0)
+            on_rim = in_cells[links.owner] * ~self.rim.sealed[:, None]
+            for balance in self.balances:
+                balance.set_eddy_viscosity(np.vstack([in_cells, on_rim[~links.is_inner]]))
 
     def _balance(self, least_squares: bool) -> Balance:
         stencils, equations = Stencils(self.links, least_squares), self.problem.equations

@@ -7,7 +7,7 @@ from torch import Tensor
 from fluent_rom.flow.conditions import Boundary
 from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
 from fluent_rom.flow.mesh import Mesh
-from fluent_rom.rom.evidence import Evidence, has_shear
+from fluent_rom.rom.evidence import Evidence, has_shear, resolves_wall
 from fluent_rom.rom.polish.balance import single
 from fluent_rom.rom.polish.stencils import Links
 from fluent_rom.rom.problem import Problem
@@ -39,6 +39,12 @@ class Rim:
                 copies[faces, field], fixed[faces, field] = 0, shapes.T
             sealed[faces] = kind in ("wall", "symmetry")
             slips = kind == "symmetry" or has_shear(seen.record.get(zone, {})) is False
+            if (
+                kind == "wall"
+                and not slips
+                and not resolves_wall(problem.case, zone, seen.record.get(zone, {}))
+            ):
+                continue
             if values:
                 trust[faces] = FIRST_CELL_TRUST
             elif slips:
@@ -66,4 +72,10 @@ def _set_values(problem: Problem, seen: Evidence, zone: str, kind: str) -> dict[
         return {} if pressure is None else {PRESSURE: pressure}
     if (kind == "velocity-inlet" or has_shear(stored)) and set(velocity) <= set(stored):
         return {name: stored[name] for name in velocity}
+    if (
+        kind == "wall"
+        and problem.case.conditions.moving_mesh
+        and zone in problem.case.conditions.body
+    ):
+        return {}
     return dict(zip(velocity, given.velocity or (), strict=False))

@@ -78,8 +78,9 @@ class Stencils:
         self.face_value = self.central if least_squares else linear
         self.pressure_gradient = _gauss(links, self.face_value)
         skew = links.areas - links.conductance[:, None] * links.steps
-        diffusion = scaled(links.conductance, links.difference) + rise(skew, linear)
-        self.laplacian = links.divergence @ diffusion
+        self.linear = linear
+        self.diffusion = scaled(links.conductance, links.difference) + rise(skew, linear)
+        self.laplacian = links.divergence @ self.diffusion
         # What a difference across a face sees and the cells' gradients do not: a chequerboard.
         self.wiggle = scaled(inner, links.difference) - rise(links.steps, linear)
 
