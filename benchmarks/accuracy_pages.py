@@ -77,6 +77,7 @@ LAYOUTS = {
     "vibration": [
         "Data",
         "Method",
+        "Took, s",
         *ERRORS,
         "Cross-flow displacement",
         "Damping, stiffness",

@@ -37,7 +37,7 @@ TABLES = {
     "methods": [
         *(Row("paper", name, 120, 3) for name in ("respinn", "paper", "pinn", PEER, "PyDMD")),
         *(Row("paper", f"DeepXDE, {name}", 120) for name in ("plain", "Fourier features")),
-        *(Row("paper", name, 600) for name in ("paper", "pinn")),
+        *(Row("paper", name, 420) for name in ("paper", "pinn")),
         *(Row("paper", PEER, budget) for budget in (20, 300)),
     ],
     "full fields": [
@@ -54,7 +54,7 @@ TABLES = {
         *map(Row, ("viscosity", "start-up", "settled", "3-D", "aerofoil")),
     ],
     "vibration": [
-        *(Row("vibration", name, 300) for name in ("respinn", "paper", "pinn")),
-        Row("other stiffness", budget=300),
+        *(Row(name, budget=300) for name in ("vibration", "other stiffness")),
+        *(Row("vibration", name, 120) for name in ("paper", "pinn")),
     ],
 }
