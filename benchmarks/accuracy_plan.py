@@ -31,7 +31,6 @@ ABLATIONS = ("no finish on the mesh", "no residual", "no skip connections", "Ada
 TABLES = {
     "budgets": [
         Row("paper", budget=20, seeds=3, cores=2),
-        Row("paper", budget=120, seeds=3, cores=2),
         *(Row("paper", budget=budget, seeds=3) for budget in (20, 120, 300)),
     ],
     "methods": [
@@ -47,7 +46,7 @@ TABLES = {
     "ablations": [Row("paper", name, 30, 3) for name in ("respinn", *ABLATIONS)],
     "other flows": [
         Row("no wall shear", budget=300),
-        *(Row(name, budget=120) for name in ("auto sampling", "ellipse", "Re 180")),
+        *(Row(name, budget=120) for name in ("ellipse", "Re 180")),
     ],
     "hard cases": [
         *map(Row, ("100 probes", "100 proposed probes", "40 probes", "noise", "no pressure")),

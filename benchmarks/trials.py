@@ -118,7 +118,6 @@ PAPER = Protocol("cylinder_re300")
 VIBRATION = Protocol("viv_re1000", scored=100, options=lhs(7000), shaping=sprung)
 PROTOCOLS = {
     "paper": PAPER,
-    "auto sampling": replace(PAPER, options={"samples": 1000}),
     "full fields": replace(PAPER, options={}),
     "no wall shear": replace(
         PAPER, shaping=altered(lambda n, z, v, _: None if "shear" in n else v)

@@ -16,6 +16,7 @@ NEIGHBOURS = 9
 GAUSSIAN_MEDIAN = 0.455  # of a squared normal deviate
 EVEN = 1.5  # misses whose mean square is under this many times a Gaussian's are noise
 FEWEST_FOR_NOISE = 100
+SEEN = 2.5  # standard errors
 UNDERSTATED = 2.0  # a few places seldom include the worst, which make up most of the mean square
 
 
@@ -81,7 +82,9 @@ def _carried_over(signs: Array, places: Array, squares: Array, weights: Array) -
     mean = np.average(squares, weights=weights)
     if noise := noise_variance(squares):
         doubt = noise * np.sqrt(2 * (weights**2).sum()) / weights.sum()
-        return max(mean - noise, doubt) * signs.mean(axis=1)
+        # What the noise hides lies somewhere below the doubt, and gets half of its root.
+        size = mean - noise if mean - noise > SEEN * doubt else doubt / 4
+        return size * signs.mean(axis=1)
     mix, seen = np.full(signs.shape[1], squares.mean() + 1e-300), signs[places]
     for _ in range(30):  # towards the greatest likelihood of normal misses
         expected = seen @ mix
