@@ -45,6 +45,8 @@ def measure(name: str, model: Any) -> dict[str, Any]:
     errors = fr.score(model, truth, scored).errors
     if len(later):
         errors |= {k: v for k, v in fr.score(model, truth, later).errors.items() if k not in FIELDS}
+    held_out = card.get("held_out", {})
+    stage = "settled" if scored >= card.get("settles", 0) else "start-up"
     true = true_values(protocol.flow)
     inferred = {
         name: abs(value / true[name] - 1) for name, value in card.get("inferred", {}).items()
@@ -52,7 +54,7 @@ def measure(name: str, model: Any) -> dict[str, Any]:
     return result | {
         "errors": errors | inferred,
         "last": fr.score(model, truth, truth.times[-1]).errors,
-        "stated": card.get("held_out", {}).get("errors", {}),
+        "stated": held_out.get("stages", {}).get(stage, held_out.get("errors", {})),
         "steps": [card.get("steps"), card.get("mesh_steps")],
         "predict": min(_seconds_to_predict(model, scored) for _ in range(9)),
         "bytes": card.get("bytes") or _file_size(model),

@@ -67,7 +67,7 @@ def pose_stages(case: Case, evidence: Evidence, rng: np.random.Generator) -> lis
         return [pose(case, evidence, rng)]
     settled = pose(case, evidence.at(times[times >= start]), rng)
     try:
-        return [settled, pose(case, evidence, rng)]
+        return [settled, pose(case, evidence, rng, start)]
     except Unresolved:
         settled.notes.append(
             f"The flow settles at {start:g} s. The start-up from {times[0]:g} s changes too fast "
@@ -87,12 +87,15 @@ def _check_enough(case: Case, evidence: Evidence) -> None:
         )
 
 
-def pose(case: Case, evidence: Evidence, rng: np.random.Generator) -> Problem:
+def pose(
+    case: Case, evidence: Evidence, rng: np.random.Generator, used_until: float = np.inf
+) -> Problem:
+    """Times are held out only where the model will be used."""
     _check_enough(case, evidence)
     notes, doubt = list[str](), None
     transient = len(evidence.times) > 1 and not case.conditions.steady
     times, samples = evidence.times, evidence.samples
-    spare_times = _spare_times(times, rng) if transient else times[:0]
+    spare_times = _spare_times(times[times <= used_until], rng) if transient else times[:0]
     spare = np.isin(samples.time, spare_times)
     if evidence.probes or not transient:
         # A known probe at a new time says little of the cells between the probes.
