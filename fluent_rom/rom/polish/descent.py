@@ -21,7 +21,8 @@ MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_SHARE = 0.04  # of the time, for each scheme
-STRIDE = 1.2  # between the checks whose changes are kept, to see them die away
+SLOWEST = 0.75
+HASTE = 0.6  # L-BFGS speeds up as it goes, so a steady rate overstates what is left
 VISCOSITY_GAIN = 20.0
 AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
 
@@ -93,7 +94,8 @@ class _Descent:
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
         self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
         self.checks = self.last_gain = 0
-        self.loss, self.milestones = np.inf, [(0, self.change)] * 3
+        self.error, self.loss = self.unit, np.inf
+        self.milestones = [(self.change, self.error)]  # at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
         self.trust = single(layout.rim.trust * sizes[:, 0] ** 2)
         # As in training: the less the samples have taught, the more the equations count.
@@ -152,24 +154,20 @@ class _Descent:
         margin = max(self.least - self.task.held_out.noise, 0.1 * self.least)
         if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
-        if self.checks - 1 > STRIDE * self.milestones[-1][0]:
-            self.milestones = [*self.milestones[-2:], (self.checks - 1, self.change)]
+        if self.checks & (self.checks - 1) == 0:
+            self.milestones = [self.milestones[-1], (self.change, self.error)]
         # A handful of probes is a rough judge, and blind to gains in the gaps between them.
         few = self.task.layout.problem.few_places
         if error < self.least + (1.0 if few else 0.05) * margin:
-            self.change, self.viscosity = change, float(viscosity)
+            self.change, self.viscosity, self.error = change, float(viscosity), error
             if few and loss < 0.98 * self.loss:
                 self.last_gain, self.loss = self.checks, loss
 
     def remaining(self) -> Tensor:
-        """The rms change still to come, as (cell, field), if it dies away as it has begun to."""
-        (first, early), (second, middle) = self.milestones[:2]
-        speed = (self.change - middle).norm(dim=2) / max(self.checks - second, 1)
-        before = float((middle - early).norm()) / max(second - first, 1)
-        slowing = np.log((before + 1e-30) / (float(speed.norm()) + 1e-30))
-        lifetime = (self.checks - first) / 2 / max(slowing, 1e-9)
-        lifetime = min(lifetime, self.checks + 1)
-        return speed * lifetime * np.exp(-(self.checks - second) / 2 / (lifetime + 1e-9))
+        """The rms change that is still to come, as (cell, field), if it shrinks as it has."""
+        change, error = self.milestones[0]
+        shrinking = min((self.error / error) ** 0.5, SLOWEST)
+        return (self.change - change).norm(dim=2) * HASTE * shrinking / (1 - shrinking)
 
     @property
     def stalled(self) -> bool:
