@@ -2,7 +2,7 @@
 
     FLUENT_ROM_DATA=... python benchmarks/accuracy.py [--only WORD ...] [--cores 0 1]
 
-It takes about 90 minutes on two cores. Each result is kept beside the flows (see flows.py), so a
+It takes about 70 minutes on two cores. Each result is kept beside the flows (see flows.py), so a
 second call goes on where the first ended; delete them to start anew.
 """
 
