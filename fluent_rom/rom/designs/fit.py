@@ -22,14 +22,14 @@ from fluent_rom.rom.designs.leave_out import (
     quantity_errors,
     scope_of,
 )
+from fluent_rom.rom.designs.mirror import mirrored
 from fluent_rom.rom.designs.model import LEVEL, RISE, DesignModel
 from fluent_rom.rom.designs.quantities import quantities_of_all
-from fluent_rom.rom.designs.regression import regress
 from fluent_rom.rom.designs.resultant import FORCE, mean_force
 from fluent_rom.rom.designs.runs import Run, central, share_mesh, usable_runs
 from fluent_rom.rom.designs.sampled import SparseReader
 from fluent_rom.rom.designs.sparse import network_bases, results_of
-from fluent_rom.rom.designs.stacks import stacks_of
+from fluent_rom.rom.designs.stacks import interpolate, stacks_of
 
 
 def fit_designs(
@@ -103,13 +103,12 @@ def fit_designs(
     scalars, unsure = (quantities / scales).to_numpy(), unsure[quantities.columns]
 
     base, stacks = central(runs), stacks_of(runs, numbers)
-    reduced = [stack.reduced(np.arange(len(runs))) for stack in stacks]
-    regression = regress(inputs, np.hstack([numbers, scalars]), [values for values, _ in reduced])
-    firsts = np.cumsum([numbers.shape[1] + scalars.shape[1], *(len(w) for _, w in reduced)])
-    bases = [s.basis(w, int(i)) for s, (_, w), i in zip(stacks, reduced, firsts, strict=False)]
+    if base.model.conditions.steady:
+        stacks = mirrored(stacks, inputs, base.common)
+    regression, bases = interpolate(inputs, np.hstack([numbers, scalars]), stacks)
     if learned:
         harmonics = max(run.basis.count for run in runs)
-        bases = network_bases(learned, harmonics, int(firsts[-1])) + bases
+        bases = network_bases(learned, harmonics, len(regression.chosen)) + bases
 
     scored = [stack for stack in stacks if stack.zone is None]
     misses, mixes, foreseen = leave_out(inputs, scalars, scored)
@@ -128,6 +127,7 @@ def fit_designs(
             "errors": _rms(errors),
             "by_design": errors.to_dict("index"),
         },
+        "mirrored": any(stack.mirror is not None for stack in stacks),
         "quantity_errors": _rms(missed),
         "results": quantities.set_axis(table.index).to_dict("index"),
         "seconds": time.monotonic() - started,

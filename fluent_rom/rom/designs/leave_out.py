@@ -1,6 +1,7 @@
 """The errors of interpolation, found by leaving designs out of it."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,8 @@ import pandas as pd
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.designs.model import HEADLINE, NODES
-from fluent_rom.rom.designs.regression import regress
 from fluent_rom.rom.designs.runs import Run
-from fluent_rom.rom.designs.stacks import Stack
+from fluent_rom.rom.designs.stacks import Stack, regress_modes
 
 MOST_SINGLY, FOLDS = 32, 8  # more designs than that are left out in groups
 STANDS_OUT, MATTERS = 10, 0.01  # a miss of so many standard deviations, and of this relative size
@@ -21,34 +21,33 @@ def scope_of(count: int) -> str:
     return f"each of {count} designs, left out {how}"
 
 
-def leave_out(inputs: Array, scalars: Array, stacks: Sequence[Stack]) -> tuple[Array, Array, Array]:
+def leave_out(
+    inputs: Array, scalars: Array, stacks: Sequence[Stack]
+) -> tuple[Array, list[Array], Array]:
     """Bases, kernels and all, fitted anew without each design and asked for it.
 
-    Gives the misses of the scalars, each stack's miss as a mix of runs, and the relative error
-    that was foreseen for the first stack.
+    Gives the misses of the scalars, each stack's miss as a mix of runs (half, design, run), and the
+    relative error that was foreseen for the first stack.
     """
-    count = len(inputs)
+    count, first = scalars.shape
     folds = np.arange(count) % (count if count <= MOST_SINGLY else FOLDS)
     misses, foreseen = np.zeros_like(scalars), np.zeros(count)
-    mixes = np.tile(-np.eye(count), (len(stacks), 1, 1))
+    mixes = [np.tile(-np.eye(count), (len(stack.grams), 1, 1)) for stack in stacks]
     for fold in np.unique(folds):
         seen, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        reduced = [stack.reduced(seen) for stack in stacks]
-        outputs = [scalars[seen], *(values for values, _ in reduced)]
-        regression = regress(inputs[seen], outputs[0], outputs[1:])
+        regression, modes = regress_modes(inputs, scalars, stacks, seen)
         means, deviations = regression.mean_and_deviation(inputs[hidden])
-        cuts = np.cumsum([part.shape[1] for part in outputs])
-        first, *rest = np.hsplit(means, cuts[:-1])
-        misses[hidden] = first - scalars[hidden]
-        if stacks:
-            doubt = np.linalg.norm(deviations[:, cuts[0] : cuts[1]], axis=1)
-            foreseen[hidden] = doubt / np.sqrt(stacks[0].sizes.mean() or 1)
-        for mix, coefficients, (_, weights) in zip(mixes, rest, reduced, strict=True):
+        misses[hidden], start = means[:, :first] - scalars[hidden], first
+        for mix, weights in zip(chain(*mixes), chain(*modes), strict=True):
+            coefficients, start = means[:, start : start + len(weights)], start + len(weights)
             mix[np.ix_(hidden, seen)] += 1 / len(seen) + coefficients @ weights
+        if stacks:
+            doubt = np.linalg.norm(deviations[:, first:][:, : sum(map(len, modes[0]))], axis=1)
+            foreseen[hidden] = doubt / np.sqrt(stacks[0].sizes.mean() or 1)
     return misses, mixes, foreseen
 
 
-def field_errors(stacks: Sequence[Stack], mixes: Array, base: Run) -> dict[str, Array]:
+def field_errors(stacks: Sequence[Stack], mixes: Sequence[Array], base: Run) -> dict[str, Array]:
     """For each design as `score` defines them; of the wall, its largest miss over its size."""
     errors, mesh = {}, base.model.mesh
     velocity = components("velocity", 3)
@@ -57,12 +56,12 @@ def field_errors(stacks: Sequence[Stack], mixes: Array, base: Run) -> dict[str, 
         if stack.name != NODES:
             faint = (stack.name in velocity) & (stack.sizes < NEGLIGIBLE**2 * speeds)
             sizes = np.where(faint, speeds, stack.sizes)
-            squares = np.abs((mix @ stack.gram * mix).sum(axis=1))
+            squares = np.abs((mix @ np.array(stack.grams) * mix).sum(axis=(0, 2)))
             errors[stack.name] = np.sqrt(squares / np.where(sizes > 0, sizes, np.nan))
         elif mesh and (walls := base.model.conditions.body or mesh.walls):
             nodes = np.unique(np.concatenate([mesh.faces(wall).nodes for wall in walls]))
             moves = stack.changes.reshape(-1, *stack.mean.shape)[:, nodes]
-            largest = np.linalg.norm(np.tensordot(mix, moves, 1), axis=2).max(axis=1)
+            largest = np.linalg.norm(np.tensordot(mix[0], moves, 1), axis=2).max(axis=1)
             errors["wall"] = largest / np.ptp(mesh.nodes[nodes], axis=0).max()
     return errors
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from fluent_rom.flow.fields import PRESSURE, Array
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.summary import html_facts
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.designs.conditions import scale_of, with_numbers
 from fluent_rom.rom.designs.polynomials import terms
@@ -138,8 +140,6 @@ class DesignModel:
         inputs = self.regression.inputs
         seen = (np.abs(inputs - points) <= SLACK * np.ptp(inputs, axis=0)).all(axis=1).any()
         given = dict(zip(self.parameters, points[0].tolist(), strict=True))
-        errors = self.card["held_out"]["errors"]
-        told = ", ".join(f"{name} {100 * error:.2g} %" for name, error in errors.items())
         return Design(
             f"{self.name} at " + ", ".join(f"{name}={value:g}" for name, value in given.items()),
             geometry,
@@ -155,7 +155,7 @@ class DesignModel:
                 "rise": numbers.get(RISE, 0.0),
             },
             arrays={"probes": self.probes},
-            notes=[f"Errors on designs left out: {told}.", *self.outside(points)],
+            notes=[f"Errors on designs left out: {self._errors}.", *self.outside(points)],
             sources=self.sources,
         )
 
@@ -245,6 +245,11 @@ class DesignModel:
     def _menu(self) -> str:
         return ", ".join(f"{name} ({a:g} to {b:g})" for name, (a, b) in self.ranges.items())
 
+    @property
+    def _errors(self) -> str:
+        errors = self.card["held_out"]["errors"]
+        return ", ".join(f"{name} {100 * error:.2g} %" for name, error in errors.items())
+
     def outside(self, points: Array) -> list[str]:
         """A sentence for each parameter that leaves its trained range."""
         sentences = []
@@ -265,6 +270,16 @@ class DesignModel:
 
     def __repr__(self) -> str:
         return f"<DesignModel {self.name}: {len(self.cases)} designs in {self._menu}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            ("Designs", f"{len(self.cases)}, {'steady' if self.conditions.steady else 'periodic'}"),
+            ("Parameters", self._menu),
+            ("Results", ", ".join(self.quantities)),
+            ("Held-out error", self._errors),
+            *(("Note", note) for note in self.notes),
+        ]
+        return f"<strong>DesignModel {escape(self.name)}</strong>{html_facts(rows)}"
 
 
 class Design(Model):

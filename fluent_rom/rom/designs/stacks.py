@@ -1,7 +1,7 @@
 """One field of every run side by side, and its POD."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +13,14 @@ from fluent_rom.rom.designs.conditions import scale_of
 from fluent_rom.rom.designs.cycle import with_harmonics
 from fluent_rom.rom.designs.model import LEVEL, NODES, Basis
 from fluent_rom.rom.designs.morph import carried
+from fluent_rom.rom.designs.regression import Regression, regress
 from fluent_rom.rom.designs.runs import Run
 
 MOST_MODES = 48
 TRUNCATION = 1e-6  # modes smaller than this, beside the field, are round-off
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Stack:
     """One field of every run, in the run's own scales: `mean`, and each run's row of `changes`."""
 
@@ -27,6 +28,7 @@ class Stack:
     name: str
     mean: Array
     changes: Array
+    mirror: Array | None = None  # the image of each place
 
     @classmethod
     def of(cls, zone: str | None, name: str, values: Sequence[Array]) -> "Stack":
@@ -53,9 +55,19 @@ class Stack:
         mean = self.mean.reshape(1, -1)
         return self.gram.diagonal() + self.inner(mean, 2 * self.changes + mean)[0]
 
-    def reduced(self, rows: Array) -> tuple[Array, Array]:
-        """The POD of some runs: coefficients (run, mode), and each mode as a mix of runs."""
-        gram = self.gram[np.ix_(rows, rows)]
+    def halves(self) -> list["Stack"]:
+        """The symmetric and the antisymmetric part, or without a mirror the whole."""
+        if self.mirror is None:
+            return [self]
+        images = self.changes[:, self.mirror]
+        return [replace(self, changes=(self.changes + s * images) / 2) for s in (1, -1)]
+
+    @cached_property
+    def grams(self) -> list[Array]:
+        return [half.gram for half in self.halves()]
+
+    def pod(self, gram: Array) -> tuple[Array, Array]:
+        """Coefficients as (run, mode), and each mode as a mix of those runs."""
         gram = gram - gram.mean(axis=0)
         energies, vectors = np.linalg.eigh(gram - gram.mean(axis=1, keepdims=True))
         # Node positions are exact, and their size depends on where the origin is.
@@ -64,9 +76,30 @@ class Stack:
         norms = np.sqrt(energies[kept])
         return vectors[:, kept] * norms, (vectors[:, kept] / norms).T
 
-    def basis(self, mixes: Array, first: int) -> Basis:
-        modes = mixes.astype(self.changes.dtype) @ self.changes
-        return Basis(self.zone, self.name, self.mean, modes, first)
+
+def regress_modes(
+    inputs: Array, scalars: Array, stacks: Sequence[Stack], rows: Array
+) -> tuple[Regression, list[list[Array]]]:
+    """From the runs `rows`. Also gives the modes of each half of each stack, as mixes of them."""
+    pods = [[stack.pod(gram[np.ix_(rows, rows)]) for gram in stack.grams] for stack in stacks]
+    fields = [coefficients for halves in pods for coefficients, _ in halves]
+    shaped = bool(stacks) and stacks[-1].name == NODES
+    regression = regress(inputs[rows], scalars[rows], fields, shaped)
+    return regression, [[mixes for _, mixes in halves] for halves in pods]
+
+
+def interpolate(
+    inputs: Array, scalars: Array, stacks: Sequence[Stack]
+) -> tuple[Regression, list[Basis]]:
+    """The scalars, then the coefficients of each basis, as functions of the parameters."""
+    regression, mixes = regress_modes(inputs, scalars, stacks, np.arange(len(inputs)))
+    bases, first = [], scalars.shape[1]
+    for stack, own in zip(stacks, mixes, strict=True):
+        pairs = zip(own, stack.halves(), strict=True)
+        modes = np.vstack([mix.astype(half.changes.dtype) @ half.changes for mix, half in pairs])
+        bases.append(Basis(stack.zone, stack.name, stack.mean, modes, first))
+        first += len(modes)
+    return regression, bases
 
 
 def stacks_of(runs: Sequence[Run], numbers: pd.DataFrame) -> list[Stack]:

@@ -18,7 +18,7 @@ from fluent_rom.rom.designs.network import Data, Physics, Waves, clock
 from fluent_rom.rom.designs.polynomials import choose_powers, terms
 from fluent_rom.rom.designs.regression import regress
 from fluent_rom.rom.designs.runs import Run, central
-from fluent_rom.rom.designs.stacks import Stack
+from fluent_rom.rom.designs.stacks import Stack, interpolate
 from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.features import Features, scatter_centres
 from fluent_rom.rom.jets import Trunk
@@ -100,9 +100,9 @@ class Study:
         if mesh is None or all(np.array_equal(mesh.centres, own.centres) for own in meshes):
             return None
         stack = Stack.of(None, NODES, [own.nodes for own in meshes])  # type: ignore[attr-defined]
-        values, mixes = stack.reduced(np.arange(len(meshes)))
-        basis, bends = stack.basis(mixes, 0), []
-        for outputs in regress(self.inputs, values[:, :0], [values]).mean(self.between):
+        regression, (basis,) = interpolate(self.inputs, self.inputs[:, :0], [stack])
+        bends = []
+        for outputs in regression.mean(self.between):
             own = mesh.moved(lambda outputs=outputs: basis.at(outputs))  # type: ignore[misc]
             bend = bend_of(own, mesh, self.scales.length)
             bend[own.volumes <= 0] = 0  # a folded cell has no equations
