@@ -20,7 +20,8 @@ from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.features import Features
 from fluent_rom.rom.jets import Trunk
 from fluent_rom.rom.physics import Equations
-from fluent_rom.rom.polish.balance import Balance, single
+from fluent_rom.rom.polish.balance import Balance
+from fluent_rom.rom.polish.products import single
 from fluent_rom.rom.polish.stencils import Links, Stencils
 from fluent_rom.rom.residual import State, continuity, momentum
 from fluent_rom.rom.separable import Separable

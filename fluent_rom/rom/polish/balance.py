@@ -1,8 +1,6 @@
 """The Navier-Stokes residual as a finite-volume solver sees it, for modes on a mesh."""
 
-import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,38 +9,8 @@ from torch import Tensor
 
 from fluent_rom.flow.fields import Array
 from fluent_rom.rom.physics import Equations
+from fluent_rom.rom.polish.products import Sparse, single
 from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
-
-
-class Sparse:
-    """A fixed sparse matrix that keeps its transpose, which autograd would rebuild at each step."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR layout a beta
-            self.both = [_as_tensor(Matrix(each)) for each in (matrix, matrix.T)]
-
-    def __call__(self, dense: Tensor) -> Tensor:
-        return _Product.apply(dense.flatten(1), *self.both).unflatten(1, dense.shape[1:])
-
-
-def _as_tensor(matrix: Matrix) -> Tensor:
-    matrix = matrix.copy()
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    starts, columns = (torch.from_numpy(a.astype("i4")) for a in (matrix.indptr, matrix.indices))
-    return torch.sparse_csr_tensor(starts, columns, single(matrix.data), matrix.shape)
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, dense: Tensor, matrix: Tensor, transpose: Tensor) -> Tensor:
-        context.transpose = transpose
-        return matrix @ dense.contiguous()
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return context.transpose @ gradient.contiguous(), None, None
 
 
 def _side_by_side(matrices: list[Matrix]) -> Matrix:
@@ -148,7 +116,3 @@ class Patch:
         inertia = own @ self.rate + self.divergence(carried @ self.to_modes) - spurious
         friction = viscosity_factor * self.friction(velocity)
         return torch.cat([inertia + self.pressure_slope(pressure).view_as(own) - friction, mass], 1)
-
-
-def single(array: Array) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32).contiguous()

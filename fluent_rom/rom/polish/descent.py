@@ -10,8 +10,9 @@ from torch import Tensor
 
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.samples import Samples
-from fluent_rom.rom.polish.balance import Balance, Patch, single
+from fluent_rom.rom.polish.balance import Balance, Patch
 from fluent_rom.rom.polish.layout import MeshLayout
+from fluent_rom.rom.polish.products import single
 from fluent_rom.rom.tabulate import Estimate
 from fluent_rom.rom.training import Report
 from fluent_rom.rom.variance import noise_variance
@@ -20,7 +21,7 @@ STEPS_A_CHECK = 10
 MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
-TRIAL_SHARE = 0.04  # of the time, for each scheme
+TRIAL_CHECKS, TRIAL_SHARE = 5, 0.04  # for each scheme: at most so many, and so much of the time
 SLOWEST = 0.75
 HASTE = 0.6  # L-BFGS speeds up as it goes, so a steady rate overstates what is left
 VISCOSITY_GAIN = 20.0
@@ -69,6 +70,12 @@ class _Misses:
     def __call__(self, change: Tensor) -> Tensor:
         return ((self.read(change) - self.gaps).square() * self.weights).sum()
 
+    def with_gradient(self, change: Tensor, factor: float) -> tuple[Tensor, Tensor]:
+        change = change.detach().requires_grad_()
+        with torch.enable_grad():
+            total = factor * self(change)
+        return total.detach(), torch.autograd.grad(total, change)[0]
+
     def shares(self, change: Tensor) -> Tensor:
         """How much of each field's change helps, as (field, 1); all, of a field without values."""
         moved = self.read(change)
@@ -93,7 +100,7 @@ class _Descent:
         self.task, self.balance, layout = task, balance, task.layout
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
         self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
-        self.checks = self.last_gain = 0
+        self.steps = self.checks = self.last_gain = 0
         self.error, self.loss = self.unit, np.inf
         self.milestones = [(self.change, self.error)]  # at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
@@ -125,7 +132,7 @@ class _Descent:
             torch.zeros((), requires_grad=True),
         ]
         self.optimiser = torch.optim.LBFGS(
-            self.unknowns, max_iter=STEPS_A_CHECK, history_size=5, tolerance_change=0
+            self.unknowns, max_iter=STEPS_A_CHECK, history_size=2, tolerance_change=0
         )
 
     def _current(self) -> tuple[Tensor, Tensor]:
@@ -136,16 +143,18 @@ class _Descent:
         task = self.task
         self.optimiser.zero_grad()
         change, viscosity = self._current()
-        nodes, misfit = task.layout.rim.extend(task.start + change), task.training(change)
-        total, *gradients = imbalance(task.pool, self.balance, self.trust, nodes, viscosity)
-        weight = self.strength / self.unit
-        torch.autograd.backward(
-            [misfit / self.unit, nodes, viscosity],
-            [torch.ones(()), *(g.mul_(weight) for g in gradients)],
+        data = task.pool.submit(task.training.with_gradient, change, 1 / self.unit)
+        nodes, weights = task.layout.rim.extend(task.start + change), self.trust * self.strength
+        total, *gradients = imbalance(
+            task.pool, self.balance, weights / self.unit, nodes, viscosity
         )
-        return misfit.detach() / self.unit + weight * total
+        misfit, for_change = data.result()
+        torch.autograd.backward([change, nodes, viscosity], [for_change, *gradients])
+        return misfit + total
 
-    def advance(self) -> None:
+    def advance(self, steps: int) -> None:
+        self.optimiser.param_groups[0]["max_iter"] = steps
+        self.steps += steps
         loss = float(self.optimiser.step(self._loss))
         self.checks += 1
         with torch.no_grad():
@@ -187,7 +196,7 @@ def polish(
 
     Returns the steps taken, the log of the viscosity's factor, and whether it was interrupted.
     """
-    problem, started = layout.problem, time.monotonic()
+    problem = layout.problem
     training, held_out = problem.training, problem.held_out
     training = training[training.interior | (training.place < layout.links.cells)]
     layout.take_eddy_viscosity(estimate.shapes)
@@ -199,26 +208,27 @@ def polish(
         _Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum()),
         log_viscosity,
     )
-    most = min(MOST_CHECKS, (most_steps or np.inf) / STEPS_A_CHECK)
-    rivals, checks = [_Descent(task, balance) for balance in layout.balances], 0
+    rivals = [_Descent(task, balance) for balance in layout.balances]
+    rivals.sort(key=lambda rival: -rival.strength)  # the scheme that the network suits goes first
+    most = min(MOST_CHECKS * STEPS_A_CHECK, most_steps or np.inf)
     best, looping, interrupted = rivals[0], time.monotonic(), False
+    steps, taken, checks = STEPS_A_CHECK, 0, 0
     try:
-        while not best.stalled:
-            min(rivals, key=lambda rival: rival.checks).advance()
-            best, checks, now = min(rivals, key=lambda r: r.least), checks + 1, time.monotonic()
-            done = checks / most
+        while steps > 0 and not best.stalled:
+            min(rivals, key=lambda rival: rival.checks).advance(steps)
+            best, taken, checks = min(rivals, key=lambda r: r.least), taken + steps, checks + 1
+            allowed = most
             if deadline is not None:
-                next_check = now + (now - looping) / checks
-                done = max(done, (next_check - started) / max(deadline - started, 1e-9))
-            if checks % 2 == 0 and (done > 2 * TRIAL_SHARE or checks >= 10):
+                allowed = min(most, taken * (deadline - looping) / (time.monotonic() - looping))
+            steps, done = min(STEPS_A_CHECK, int(allowed - taken)), min(taken / max(allowed, 1), 1)
+            tried = checks % 2 == 0 and (done > 2 * TRIAL_SHARE or checks >= 2 * TRIAL_CHECKS)
+            if tried or (checks == 1 and done > TRIAL_SHARE):
                 rivals = [best]
             report(f"Balancing on the mesh, held-out error {100 * best.least**0.5:.3f} %", done)
-            if done >= 1:
-                break
     except KeyboardInterrupt:
         interrupted = True
     change = best.change * (1 if problem.few_places else task.held_out.shares(best.change))
     estimate.shapes[: layout.fields] += layout.to_shapes(change)
     estimate.held_out[:, : layout.fields] += task.held_out.read(change).numpy() * layout.units
     estimate.changes[: layout.fields] = (best.remaining().numpy() * layout.units).T
-    return best.checks * STEPS_A_CHECK, best.viscosity, interrupted
+    return best.steps, best.viscosity, interrupted

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from fluent_rom.flow.fields import Array
-from fluent_rom.rom.polish.balance import Sparse
+from fluent_rom.rom.polish.products import Sparse
 from fluent_rom.rom.polish.stencils import Links, Matrix, scaled
 
 COARSENING = 5
@@ -27,8 +27,9 @@ class Ladder:
             steps.append(_interpolation(coarse, centres))
             centres = coarse
         self.steps = [Sparse(COARSE_GAIN * s if s is steps[0] else s) for s in steps]
-        self.blur = Sparse(scaled(1 / links.neighbours.sum(axis=1), links.neighbours))
+        blur = scaled(1 / links.neighbours.sum(axis=1), links.neighbours)
         in_cells = [sparse.eye_array(links.cells, format="csr")]
+        self.finest = Sparse(in_cells[0] + BLURRED_GAIN * blur @ blur)
         for step in steps:
             in_cells.append(in_cells[-1] @ step)
         self.counts = [bumps.shape[1] for bumps in in_cells]
@@ -47,11 +48,12 @@ class Ladder:
 
     def __call__(self, unknowns: Tensor) -> Tensor:
         """The sum of them all in the cells."""
-        parts = unknowns.split(self.counts)
+        finest, *coarser = unknowns.split(self.counts)
+        parts = [self.finest(finest), *coarser]
         total = parts[-1]
         for own, step in zip(parts[-2::-1], self.steps[::-1], strict=True):
             total = own + step(total)
-        return total.add(self.blur(self.blur(parts[0])), alpha=BLURRED_GAIN)
+        return total
 
 
 def _interpolation(coarse: Array, points: Array) -> Matrix:

@@ -13,10 +13,11 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.moving import motion_modes
 from fluent_rom.rom.physics import rigidity
-from fluent_rom.rom.polish.balance import Balance, Sparse, single
+from fluent_rom.rom.polish.balance import Balance
 from fluent_rom.rom.polish.ladder import Ladder
+from fluent_rom.rom.polish.products import Picks, single
 from fluent_rom.rom.polish.rim import Rim
-from fluent_rom.rom.polish.stencils import Links, Matrix, Stencils, scaled
+from fluent_rom.rom.polish.stencils import Links, Stencils, scaled
 from fluent_rom.rom.problem import Problem
 
 MOST_VALUES = 12_000_000  # cells times quadrature times, which bounds the memory
@@ -114,12 +115,11 @@ class MeshLayout:
 
     def reader(self, samples: Samples) -> tuple[Array, Callable[[Tensor], Tensor]]:
         """The samples' nearest cells, and a function from modes to their values there."""
-        cells, count = samples.place.copy(), self.clock.shape[2]
+        cells = samples.place.copy()
         loose = cells >= self.links.cells
         cells[loose] = self.tree.query(samples.point[loose])[1]
         times, moments = np.unique(samples.time, return_inverse=True)
-        readings = (self.problem.basis(times) @ self.to_basis)[moments].ravel()
-        columns = (cells[:, None] * count + np.arange(count)).ravel()
-        shape = len(cells), self.links.cells * count
-        matrix = Sparse(Matrix((readings, columns, np.arange(len(cells) + 1) * count), shape))
-        return cells, lambda modes: matrix(modes.mT.flatten(0, 1))
+        rows = cells[:, None] * self.fields + np.arange(self.fields)
+        clock = self.problem.basis(times) @ self.to_basis
+        picks = Picks(rows, moments[:, None], self.links.cells * self.fields, clock)
+        return cells, lambda modes: picks(modes.flatten(0, 1))

@@ -8,7 +8,7 @@ from fluent_rom.flow.conditions import Boundary
 from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.rom.evidence import Evidence, has_shear, resolves_wall
-from fluent_rom.rom.polish.balance import single
+from fluent_rom.rom.polish.products import single
 from fluent_rom.rom.polish.stencils import Links
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import Projection
