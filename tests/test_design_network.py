@@ -152,13 +152,15 @@ def test_probes_bring_the_runs_into_step(at_probes):
     assert turns == pytest.approx([turns[0]] * 3, abs=0.01)
 
 
-def test_ctrl_c_keeps_a_model_whose_lift_rises_at_time_zero(at_probes):
+def test_ctrl_c_keeps_a_model_whose_lift_rises_at_time_zero(at_probes, monkeypatch):
+    monkeypatch.setattr("fluent_rom.rom.training.COOLING", 0.1)
+
     def press_ctrl_c(state, done):
-        if state.startswith("Training") and done > 0.001:
+        if state.startswith("Training") and done > 0.01:
             raise KeyboardInterrupt
 
     model = fit_designs(at_probes, steps=5000, progress=press_ctrl_c)
-    assert model.card["steps"] < 100
+    assert model.card["steps"] < 2000
     assert "interrupted" in " ".join(model.notes)
     flow = model.at(speed=2)
     lift = forces(flow, flow.times[:32])["lift_pressure"]

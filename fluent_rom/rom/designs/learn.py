@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,17 @@ from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.cores import choose_device, workers
-from fluent_rom.rom.designs.network import Trainer, modes_at
+from fluent_rom.rom.designs.network import DesignNetwork
 from fluent_rom.rom.designs.polynomials import tied
 from fluent_rom.rom.designs.runs import Run
 from fluent_rom.rom.designs.study import Study
-from fluent_rom.rom.separable import Separable
+from fluent_rom.rom.recipe import Recipe
+from fluent_rom.rom.trainer import Trainer
+from fluent_rom.rom.training import train
 
+RECIPE = Recipe(batch=640, residual_batch=160, residual_weight=0.05)
 STEPS = 1800
 FIRST_SHARE = 0.45  # of the training, without the runs left out
 RATES = 0.012, 0.008
@@ -56,52 +60,52 @@ def learn(
     report: Callable[[str, float], None],
 ) -> Learned:
     everyone, hidden = np.arange(len(runs)), _inner_runs(inputs, rng)
-    with threadpool_limits(1, "blas"), workers(1):
+    with threadpool_limits(1, "blas"), workers(1) as pool:
         place = choose_device(device)
         study = Study(runs, inputs, numbers, hidden, rng)
         network = study.network().to(place)
-        trainer, samples = Trainer(network, rng), study.samples
+        samples, taken, interrupted = study.samples, 0, False
         left_out, spare = np.isin(samples.place, hidden), _spare_probes(study, rng)
         tested = left_out & (spare if spare.any() else samples.interior)
         steps = steps or (STEPS if deadline is None else None)
         end = (deadline or 0) - SECONDS_AFTER[0] - SECONDS_AFTER[1] * len(runs)
 
-        def train(known: Samples, seen: Array, rate: float, before: float, after: float) -> Array:
+        def lap(known: Samples, seen: Array, rate: float, before: float, after: float) -> Array:
+            nonlocal taken, interrupted
             tie, share = tied(study.terms[seen], study.powers), after - before
-            data, physics = study.data(network, known, tie), study.physics(network, seen, tie)
-            trainer.train(
-                data,
-                physics,
-                rate,
+            lesson = study.lesson(network, known, seen, tie)
+            recipe = replace(RECIPE, learning_rate=rate)
+            trainer, now = Trainer(network, lesson, recipe, rng, False, Cluster()), time.monotonic()
+            interrupted = train(
+                pool,
+                [trainer],
+                None if steps else now + (end - now) * share / (1 - before),
                 steps and max(round(share * steps), 1),
-                (end - time.monotonic()) * share / (1 - before),
-                lambda done: report(f"Training on {len(seen)} designs", before + share * done),
+                None,
+                lambda _, done: report(f"Training on {len(seen)} designs", before + share * done),
             )
+            taken += trainer.steps
             return tie
 
         others = np.setdiff1d(everyone, hidden)
-        tie = train(samples[~left_out & ~spare], others, RATES[0], 0, FIRST_SHARE)
+        tie = lap(samples[~left_out & ~spare], others, RATES[0], 0, FIRST_SHARE)
         errors = _errors(study, network, tie, samples[tested], rng)
-        if not trainer.interrupted:
-            tie = train(samples, everyone, RATES[1], FIRST_SHARE, 1)
+        if not interrupted:
+            tie = lap(samples, everyone, RATES[1], FIRST_SHARE, 1)
         misfits = _errors(study, network, tie, samples[samples.interior], rng).max(axis=1)
         shapes = _shapes(study, network, tie, study.case.geometry.centres)
         if np.isnan(samples.values[:, study.case.dimension]).all():
             _level_pressure(study.case, shapes[study.case.dimension])
 
     where = ", at probes that were left out of all" * bool(spare.any())
-    notes = ["Training was interrupted. This is the best model so far."] * trainer.interrupted
+    notes = ["Training was interrupted. This is the best model so far."] * interrupted
     notes += [
         f"{name} is unlike the other designs: the network misses its own samples by "
         f"{100 * misfit:.2g} %. Check that it converged, or add runs near it."
         for name, misfit in misfits[misfits > max(STANDS_OUT * misfits.median(), MATTERS)].items()
     ]
     scope = f"{len(errors)} of {len(runs)} designs, left out of a first round of training{where}"
-    card = {
-        "equations": study.equations.description,
-        "steps": trainer.steps,
-        "interrupted": trainer.interrupted,
-    }
+    card = {"equations": study.equations.description, "steps": taken, "interrupted": interrupted}
     return Learned(study.names, study.powers, shapes, errors, scope, card, notes)
 
 
@@ -127,10 +131,10 @@ def _spare_probes(study: Study, rng: np.random.Generator) -> Array:
     return samples.interior & (nearest < round(HIDDEN_PROBES * len(places)))
 
 
-def _shapes(study: Study, network: Separable, tie: Array, points: Array) -> Array:
+def _shapes(study: Study, network: DesignNetwork, tie: Array, points: Array) -> Array:
     """As (field, polynomial, harmonic, point), in each design's own scales."""
     scales = study.scales
-    modes = modes_at(network, scales.points(points))
+    modes = network.modes_at(scales.points(points))
     modes = (modes.reshape(-1, len(tie)) @ tie.T.astype("f4")).reshape(
         *modes.shape[:2], -1, len(tie)
     )
@@ -149,7 +153,7 @@ def _level_pressure(case: Case, shapes: Array) -> None:
 
 
 def _errors(
-    study: Study, network: Separable, tie: Array, samples: Samples, rng: np.random.Generator
+    study: Study, network: DesignNetwork, tie: Array, samples: Samples, rng: np.random.Generator
 ) -> pd.DataFrame:
     """For each run and field as `score` defines them, estimated from samples."""
     rows, axes = {}, study.case.dimension

@@ -1,6 +1,7 @@
 """All designs as one learning problem: on the central design's mesh, and in its units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.designs.bending import bend_of, unbent
 from fluent_rom.rom.designs.conditions import scale_of
 from fluent_rom.rom.designs.model import LEVEL, NODES
-from fluent_rom.rom.designs.network import Data, Physics, Waves, clock
+from fluent_rom.rom.designs.network import DesignNetwork, DesignResidual, Waves
 from fluent_rom.rom.designs.polynomials import choose_powers, terms
 from fluent_rom.rom.designs.regression import regress
 from fluent_rom.rom.designs.runs import Run, central
@@ -22,10 +23,11 @@ from fluent_rom.rom.designs.stacks import Stack, interpolate
 from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.features import Features, scatter_centres
 from fluent_rom.rom.jets import Trunk
+from fluent_rom.rom.losses import Misfit
 from fluent_rom.rom.physics import choose_collocation, choose_equations
 from fluent_rom.rom.sampling import activity
 from fluent_rom.rom.scales import find_scales
-from fluent_rom.rom.separable import Separable
+from fluent_rom.rom.trainer import Lesson
 from fluent_rom.rom.walls import Walls
 
 WIDTH, BLOCKS, BUMPS = 80, 2, 256
@@ -35,7 +37,8 @@ CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
 BETWEEN = 32  # designs at which the equations are enforced
 SETS, TIMES = 64, 16  # of pairs of such a design and a phase
 MOST_SAMPLES = 1_500_000  # of all runs' interiors, and as many of their boundaries
-MOST_FOR_ACTIVITY = 50_000
+MOST_FOR_ACTIVITY, MOST_CHECKED = 50_000, 1000
+SAMPLES_A_SITE = 4
 BOUNDARY_SHARE = 0.3  # of the draws, at most
 
 
@@ -109,7 +112,7 @@ class Study:
             bends.append(bend[self.collocation.cells].astype(np.float32))
         return np.stack(bends, axis=1)
 
-    def network(self) -> Separable:
+    def network(self) -> DesignNetwork:
         scales, geometry, body = self.scales, self.case.geometry, self.case.conditions.body
         groups = body, [zone for zone in geometry.walls if zone not in body]
         walls = [Walls([self._surface(zone) for zone in zones]) for zones in groups if zones]
@@ -123,7 +126,7 @@ class Study:
         turning = 2 * np.pi * self.base.basis.frequency * scales.length
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.rng.integers(2**62)))
-            return Separable(
+            return DesignNetwork(
                 features,
                 Trunk(features.count, WIDTH, BLOCKS),
                 Waves(1.0, count, degrees=tuple(self.powers.sum(axis=1).tolist())),
@@ -137,34 +140,47 @@ class Study:
         area = scales.length ** (self.case.dimension - 1)
         return Surface(scales.points(surface.centres), surface.areas / area)
 
-    def data(self, network: Separable, samples: Samples, tie: Array) -> Data:
-        points, site = _distinct(self.scales.points(samples.point).astype(np.float32))
-        samples, site = samples[np.argsort(site, kind="stable")], np.sort(site)
+    def lesson(self, network: DesignNetwork, samples: Samples, seen: Array, tie: Array) -> Lesson:
+        """It is checked on its own samples, so that those left out have no say in the training."""
+        scales = self.scales
+        points = scales.points(samples.point).astype(np.float32)
+        samples = replace(samples, point=points, values=scales.values(samples.values))
+        checked = samples[self.rng.permutation(len(samples))[:MOST_CHECKED]]
+        site = _distinct(points)[1]
+        order = np.lexsort((self.rng.random(len(site)), site))
+        samples, site = samples[order], site[order]
+        return Lesson(
+            self._misfit(network, samples, site, tie),
+            network.tensor(self._chances(samples, site)),
+            self._residual(network, seen, tie),
+            network.tensor(self.collocation.chances),
+            self._misfit(network, checked, np.arange(len(checked)), tie),
+            network.tensor(checked.weight / checked.weight.sum()),
+            scarce=False,
+        )
+
+    def _misfit(self, network: DesignNetwork, samples: Samples, site: Array, tie: Array) -> Misfit:
         pairs, moments = _distinct(np.column_stack([samples.time, samples.place]))
+        numbered = replace(samples, time=moments, point=samples.point.astype(float))
+        misfit = Misfit(network, numbered, site, self.scales.emphasis, SAMPLES_A_SITE)
+        mixes = (self.terms @ tie)[pairs[:, 1].astype(int)]
+        misfit.clock = network.tensor(network.design_clock(pairs[:, 0], mixes)[0])
+        return misfit
+
+    def _chances(self, samples: Samples, site: Array) -> Array:
         counts, inner = np.bincount(site), np.bincount(site, samples.interior)
         # Every cell counts alike in the score, so a sample that stands for many is drawn more.
         stands_for = np.bincount(site, samples.weight) / np.maximum(inner, 1)
         stands_for[inner == 0] = np.median(samples.weight[samples.interior])
-        nearest = KDTree(self.scales.points(self.case.geometry.centres)).query(points, eps=1)[1]
+        tree = KDTree(self.scales.points(self.case.geometry.centres))
+        nearest = tree.query(samples.point[counts.cumsum() - counts], eps=1)[1]
         chances = stands_for**0.6 * np.sqrt(counts * self.interest[nearest])
         if (rim := inner < counts).any() and not rim.all():
             allowed = BOUNDARY_SHARE / (1 - BOUNDARY_SHARE) * chances[~rim].sum()
             chances[rim] *= min(allowed / chances[rim].sum(), 1)
-        values, sites = self.scales.values(samples.values), network.tensor(network.sites(points))
-        return Data(
-            sites,
-            network.tensor(chances.cumsum() / chances.sum()),
-            torch.as_tensor(counts.cumsum() - counts, device=sites.device),
-            torch.as_tensor(counts, device=sites.device),
-            network.tensor(
-                clock(network, pairs[:, 0], (self.terms @ tie)[pairs[:, 1].astype(int)])[0]
-            ),
-            torch.as_tensor(moments, device=sites.device),
-            network.tensor(np.nan_to_num(values)),
-            network.tensor(np.isfinite(values) * self.scales.emphasis),
-        )
+        return chances
 
-    def physics(self, network: Separable, seen: Array, tie: Array) -> Physics:
+    def _residual(self, network: DesignNetwork, seen: Array, tie: Array) -> DesignResidual:
         """The fluid and the frequency between the designs come from the runs `seen`."""
         known = self.numbers.reindex(columns=["viscosity", "density", "speed"], fill_value=1.0)
         viscosity, density, speed = known.to_numpy().T
@@ -172,7 +188,7 @@ class Study:
         inverse_reynolds = viscosity / (density * speed)
         strouhal = np.array([run.basis.frequency for run in self.runs]) / speed
         scaled = [
-            self.equations.viscosity * inverse_reynolds / (inverse_reynolds[base] or 1),
+            inverse_reynolds / (inverse_reynolds[base] or 1),
             self.scales.time * strouhal * speed[base],
         ]
         regression = regress(self.inputs[seen], np.column_stack(scaled)[seen])
@@ -181,26 +197,23 @@ class Study:
         designs = np.array([self.rng.permutation(BETWEEN)[:times] for _ in range(SETS)])
         phases = (np.arange(times) + self.rng.random((SETS, 1))) / times
         mixes = terms(self.between, self.inputs, self.powers) @ tie
-        clocks = clock(network, phases.ravel(), mixes[designs.ravel()])
+        clocks = network.design_clock(phases.ravel(), mixes[designs.ravel()])
         clocks[1] *= cycles[designs.ravel(), None]
 
         centres = self.scales.points(self.case.geometry.centres)
         points, axes = centres[self.collocation.cells], centres.shape[1]
         steps = KDTree(centres).query(points, [2])[0] / 2
         shifts = [np.zeros(axes), *np.eye(axes)[: 0 if self.bends is None else -1]]
-        sites = network.tensor(
-            np.stack([network.sites(points + steps * shift) for shift in shifts])
-        )
-        return Physics(
+        sites = np.stack([network.sites(points + steps * shift) for shift in shifts], axis=1)
+        return DesignResidual(
             self.equations,
-            sites,
-            network.tensor(self.collocation.chances.cumsum() / self.collocation.chances.sum()),
+            network.tensor(sites),
             network.tensor(self.collocation.trust),
-            torch.as_tensor(designs, device=sites.device),
             network.tensor(clocks.reshape(2, SETS, times, -1).swapaxes(0, 1).copy()),
-            network.tensor(viscosities.clip(0)),
-            None if self.bends is None else network.tensor(self.bends),
-            network.tensor(steps[:, 0]),
+            designs=network.tensor(designs).long(),
+            viscosities=network.tensor(viscosities.clip(0)),
+            bends=None if self.bends is None else network.tensor(self.bends),
+            steps=network.tensor(steps[:, 0]),
         )
 
 
