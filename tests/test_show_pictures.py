@@ -20,6 +20,7 @@ from fluent_rom.show import view as viewing
 from fluent_rom.show.figures import comparison, force_history, save_figure
 from fluent_rom.show.plots import plot_field
 from fluent_rom.show.quantities import cell_values
+from fluent_rom.show.streamlines import trace_streamlines
 from fluent_rom.show.subject import Subject
 
 SQUARE = rectangle(np.linspace(-1, 1, 21), np.linspace(-1, 1, 21))
@@ -44,7 +45,7 @@ def test_a_rigid_rotation_has_twice_its_rate_as_vorticity():
 
 def test_the_streamlines_of_a_rigid_rotation_are_circles():
     subject = Subject(case_on(SQUARE, turning))
-    lines = subject.section(0).streamlines(subject.flow.snapshot(), subject.window)
+    lines = trace_streamlines(subject.section(0), subject.flow.snapshot(), subject.window)
     radii = [np.linalg.norm(line, axis=1) for line in lines]
     inner = [r for r in radii if 0.1 < r[0] < 0.85]
     assert len(inner) > 10 and max(map(np.ptp, inner)) < 0.01

@@ -16,10 +16,11 @@ from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.motion import body_motion, moves
 from fluent_rom.flow.references import choose_frame, describe, dynamic_pressure
 from fluent_rom.rom.model import Model
+from fluent_rom.show.colours import CURSOR, INK, MODEL, Colours, field_colours
 from fluent_rom.show.figures import WIDTH, blank_figure, panel_size
 from fluent_rom.show.framing import wake_window
 from fluent_rom.show.plots import add_colour_bar, draw_panel
-from fluent_rom.show.quantities import CURSOR, INK, MODEL, Colours, field_colours, label, unit
+from fluent_rom.show.quantities import label, unit
 from fluent_rom.show.section import cut
 from fluent_rom.show.subject import TIMES_IN_TRACE, Panel, Subject
 from fluent_rom.show.traces import Trace

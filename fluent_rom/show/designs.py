@@ -15,9 +15,10 @@ from matplotlib.figure import Figure
 from fluent_rom.flow.flow import Flow
 from fluent_rom.rom.designs.model import DesignModel
 from fluent_rom.rom.designs.plan import grid
+from fluent_rom.show.colours import INK, MODEL, both_signs
 from fluent_rom.show.figures import WIDTH, blank_figure
 from fluent_rom.show.plots import plot_field
-from fluent_rom.show.quantities import INK, MODEL, both_signs, error_label, result_label
+from fluent_rom.show.quantities import error_label, result_label
 
 MOST_LINES = 7
 COLUMNS = 3

@@ -14,8 +14,8 @@ from fluent_rom.flow.fields import Array, primitive
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.scores import Score, score
+from fluent_rom.show.colours import CURSOR
 from fluent_rom.show.plots import add_colour_bar, draw_panel, draw_traces
-from fluent_rom.show.quantities import CURSOR
 from fluent_rom.show.subject import Subject
 from fluent_rom.show.traces import Trace, Zones
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from fluent_rom.show.colours import CURSOR
 from fluent_rom.show.figures import TRACE_HEIGHT, add_force_caption, blank_figure, panel_size
 from fluent_rom.show.plots import add_colour_bar, draw_panel, draw_traces
-from fluent_rom.show.quantities import CURSOR
 from fluent_rom.show.subject import Subject
 
 if TYPE_CHECKING:

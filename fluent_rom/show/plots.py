@@ -15,8 +15,9 @@ from matplotlib.tri import Triangulation
 from fluent_rom.flow.errors import unknown
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.show.quantities import FITTED, INK, MODEL, SOLID
+from fluent_rom.show.colours import FITTED, INK, MODEL, SOLID
 from fluent_rom.show.section import Section
+from fluent_rom.show.streamlines import trace_streamlines
 from fluent_rom.show.subject import Panel, Subject
 from fluent_rom.show.traces import Trace, Zones
 
@@ -89,7 +90,7 @@ def draw_panel(
         rasterized=True,
     )
     if streamlines and panel.snapshot is not None:
-        lines = section.streamlines(panel.snapshot, window)
+        lines = trace_streamlines(section, panel.snapshot, window)
         ax.add_collection(LineCollection(lines, colors=colours.lines, linewidths=0.6, alpha=0.7))
     ax.add_collection(LineCollection(list(section.walls), colors=INK, linewidths=0.9))
     ax.set(xlim=window[:, 0], ylim=window[:, 1], xlabel=f"{x} (m)", ylabel=f"{y} (m)")
@@ -125,7 +126,7 @@ def draw_trace(ax: Axes, trace: Trace, kind: str, **style: Any) -> Axes:
     ax.yaxis.set_major_formatter(Ticks())
     if (factor := trace.body_factor(kind)) and not ax.child_axes:
         both_ways = partial(np.multiply, factor), partial(np.multiply, 1 / factor)
-        scale = ax.secondary_yaxis("right", both_ways)
+        scale = ax.secondary_yaxis("right", functions=both_ways)
         scale.set_ylabel(f"{trace.labels[kind]}, real body")
         scale.ticklabel_format(axis="y", useOffset=False)
     return ax

@@ -1,7 +1,6 @@
-"""What can be shown of a snapshot, with its unit and its colours."""
+"""What can be shown of a snapshot, and the names and units under which it is shown."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from fluent_rom.flow.gradients import cell_gradient
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.snapshot import Snapshot
 
-SOLID, INK, MODEL, FITTED, CURSOR = "#b9bcc0", "#1c1c1c", "#d1492e", "#e3ecf5", "#2a6fb0"
 SPEED, VORTICITY, Q_CRITERION = "velocity-magnitude", "vorticity", "q-criterion"
 UNITS = {
     "velocity": "m/s",
@@ -50,23 +48,6 @@ RESULTS = {
     "total_pressure_drop": "total pressure drop (Pa)",
     "mass_flow": "mass flow (kg/s)",
 }
-# These peak in the thin cells at a wall, and the full range would hide the flow.
-PEAKED = (VORTICITY, "vorticity-mag", Q_CRITERION, "specific-diss-rate", "turb-diss-rate")
-
-
-@dataclass(frozen=True)
-class Colours:
-    """A colour map over a range. `extend` names the ends that some values lie beyond."""
-
-    map: str
-    low: float
-    high: float
-    extend: str = "neither"
-
-    @property
-    def lines(self) -> str:
-        """A colour that shows on this map."""
-        return "white" if self.map == "viridis" else INK
 
 
 def shown_names(snapshot: Snapshot) -> list[str]:
@@ -128,33 +109,3 @@ def with_spread(value: float, spread: float) -> str:
 def plain(text: str) -> str:
     """A label without Matplotlib's mathematics."""
     return re.sub(r"\$C_(.)\$", r"C\1", text).replace(r"\$", "$")
-
-
-def field_colours(name: str, values: Array, sizes: Array) -> Colours:
-    """Diverging about zero if the field takes both signs. `sizes` are those of the cells."""
-    if name in PEAKED:
-        low, high = np.quantile(values, [0.005, 0.995], weights=sizes, method="inverted_cdf")
-    else:
-        low, high = values.min(), values.max()
-    reach = max(-low, high)
-    if both_signs(low, high):
-        return _colours("RdBu_r", -reach, reach, values)
-    return _colours("viridis", 0 if 0 < low < 0.05 * high else low, high, values)
-
-
-def both_signs(low: float, high: float) -> bool:
-    return min(-low, high) > 0.02 * max(-low, high)
-
-
-def error_colours(errors: Array) -> Colours:
-    reach = np.quantile(np.abs(errors), 0.999)
-    return _colours("PuOr_r", -reach, reach, errors)
-
-
-def _colours(name: str, low: float, high: float, values: Array) -> Colours:
-    if high - low <= 1e-12 * abs(high):
-        low, high = low - 0.01 * (abs(low) or 1), high + 0.01 * (abs(high) or 1)
-    step = 10 ** np.floor(np.log10((high - low) / 20))
-    low, high = step * np.floor(low / step), step * np.ceil(high / step)
-    beyond = int(values.min() < low) + 2 * int(values.max() > high)
-    return Colours(name, float(low), float(high), ("neither", "min", "max", "both")[beyond])

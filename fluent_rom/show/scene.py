@@ -4,9 +4,10 @@ import numpy as np
 import pyvista as pv
 
 from fluent_rom.flow.fields import Array
+from fluent_rom.show.colours import INK, SOLID
 from fluent_rom.show.framing import bounds
-from fluent_rom.show.quantities import INK, SOLID
 from fluent_rom.show.section import Section, zone_grid
+from fluent_rom.show.streamlines import trace_streamlines
 from fluent_rom.show.subject import Panel, Subject
 
 OBLIQUE = (-0.5, 0.35)  # a 3-D flow is seen from this far to the right and above
@@ -45,7 +46,7 @@ class Scene:
             self.line_look.color = panel.colours.lines
             self.colours.scalar_range = panel.colours.low, panel.colours.high
             if streamlines and panel.snapshot is not None:
-                lines = section.streamlines(panel.snapshot, self.subject.window)
+                lines = trace_streamlines(section, panel.snapshot, self.subject.window)
         if lines or self.lines.n_points:
             self.lines.copy_from(_polylines(section, lines), deep=False)
 

@@ -6,7 +6,8 @@ from vtkmodules.vtkRenderingAnnotation import vtkScalarBarActor
 
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
-from fluent_rom.show.quantities import CURSOR, INK, MODEL, SOLID, label, plain
+from fluent_rom.show.colours import CURSOR, INK, MODEL, SOLID
+from fluent_rom.show.quantities import label, plain
 from fluent_rom.show.scene import Scene
 from fluent_rom.show.subject import Subject
 

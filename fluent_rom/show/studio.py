@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fluent_rom.flow.fields import Array
-from fluent_rom.show.quantities import INK
+from fluent_rom.show.colours import INK
 from fluent_rom.show.scene import Scene
 from fluent_rom.show.subject import Panel, Subject
 

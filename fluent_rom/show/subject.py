@@ -17,12 +17,10 @@ from fluent_rom.flow.scores import AtDesign, check_geometry, paired, predicts
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.flow.statistics import Statistic
 from fluent_rom.rom.designs.model import DesignModel
+from fluent_rom.show.colours import Colours, error_colours, field_colours
 from fluent_rom.show.framing import Plane, choose_plane, wake_window
 from fluent_rom.show.quantities import (
-    Colours,
     cell_values,
-    error_colours,
-    field_colours,
     label,
     result_label,
     shown_names,
@@ -203,12 +201,11 @@ class Subject:
     def results(self) -> dict[str, str]:
         """By flow, a line of numbers: a design's with their 95 % intervals, or steady forces."""
         if self.designs is not None:
-            row = self.designs.evaluate(self.design, self.designs.headline, extrapolate=True).iloc[
-                0
-            ]
+            names = self.designs.headline
+            row = self.designs.evaluate(self.design, names, extrapolate=True).iloc[0]
             told = (
                 f"{result_label(name)} = {with_spread(row[name], row[f'{name}_uncertainty'])}"
-                for name in self.designs.headline
+                for name in names
             )
             return {self.flow.name: ", ".join(told)}
         traces = {} if self.history else self.traces(*self.times[[-1, -1]])

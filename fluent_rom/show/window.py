@@ -10,8 +10,8 @@ import numpy as np
 import pyvista as pv
 
 from fluent_rom.flow.errors import InputError
+from fluent_rom.show.colours import CURSOR, INK, SOLID
 from fluent_rom.show.framing import bounds
-from fluent_rom.show.quantities import CURSOR, INK, SOLID
 from fluent_rom.show.stage import Stage
 from fluent_rom.show.subject import Subject, on_slider
 
