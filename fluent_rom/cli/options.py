@@ -78,6 +78,19 @@ class CaseOptions:
             given["rest_position"] = parse_vector(self.rest_position, "--rest-position")
         return given
 
+    @property
+    def design(self) -> dict[str, float]:
+        """The numbers of `--at`."""
+        numbers = {}
+        for name, text in parse_pairs(self.at).items():
+            try:
+                numbers[name] = float(text)
+            except ValueError:
+                raise InputError(
+                    f"--at {name}={text} is not understood. Give one number."
+                ) from None
+        return numbers
+
 
 AS_STORED = CaseOptions()
 
@@ -115,7 +128,7 @@ def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
     return at_design(fitted(opened), options)
 
 
-def at_design(model: Any, options: CaseOptions) -> "Flow":
+def at_design(model: Any, options: CaseOptions, case: "Flow | None" = None) -> "Flow":
     """A model of designs at the chosen design, or a model of one flow as it is."""
     from fluent_rom.flow.flow import Flow
 
@@ -123,13 +136,16 @@ def at_design(model: Any, options: CaseOptions) -> "Flow":
         if options.at:
             raise InputError(f"{model.name} is a model of one flow. Leave out --at.")
         return model
-    values = {}
-    for name, text in parse_pairs(options.at).items():
-        try:
-            values[name] = float(text)
-        except ValueError:
-            raise InputError(f"--at {name}={text} is not understood. Give one number.") from None
-    return model.at(values, extrapolate=bool(options.extrapolate))
+    return model.at(chosen_design(model, options, case), extrapolate=bool(options.extrapolate))
+
+
+def chosen_design(model: Any, options: CaseOptions, case: "Flow | None") -> dict[str, float]:
+    """That of `--at`; or else that of `case`, if the model took its parameters from case files."""
+    if options.at or case is None or not model.card["parameters_stated"]:
+        return options.design
+    from fluent_rom.read.designs import stated_parameters
+
+    return {name: x for name, x in stated_parameters(case).items() if name in model.parameters}
 
 
 def parse_pairs(texts: Iterable[str] | None) -> dict[str, str]:

@@ -9,16 +9,17 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.mesh import CellZone, Mesh
 from fluent_rom.live.solver import Solver, ZoneInfo
-from fluent_rom.read.cells import POLYHEDRON, mesh_of
+from fluent_rom.read.cells import mesh_of
+from fluent_rom.write import cells as vtk
 
-VTK_TYPES = {
-    "TRIANGLE": 5,
-    "QUADRILATERAL": 9,
-    "TETRAHEDRON": 10,
-    "HEXAHEDRON": 12,
-    "WEDGE": 13,
-    "PYRAMID": 14,
-    "POLYHEDRON": POLYHEDRON,
+VTK_TYPES = {  # by PyFluent's names
+    "TRIANGLE": vtk.TRIANGLE,
+    "QUADRILATERAL": vtk.QUAD,
+    "TETRAHEDRON": vtk.TETRAHEDRON,
+    "HEXAHEDRON": vtk.HEXAHEDRON,
+    "WEDGE": vtk.WEDGE,
+    "PYRAMID": vtk.PYRAMID,
+    "POLYHEDRON": vtk.POLYHEDRON,
 }
 SAVE_FILES = "Save case and data files instead, and open those."
 

@@ -1,6 +1,3 @@
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +5,10 @@ from cyclopts import Group, Parameter
 
 from fluent_rom.cli.options import OUTPUT
 from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.session import REMOTE, sigterm_as_ctrl_c
 
 END = Parameter(group=Group.create_ordered("When to stop"))
 SPARSE = Parameter(group=Group.create_ordered("Sparse samples in place of full fields"))
-REMOTE = Parameter(group=Group.create_ordered("Fluent on another machine"))
 
 
 def record(
@@ -104,13 +101,3 @@ def record(
     source = f"{recording.case_path} --data {recording.table_path}" if plan.sampling else output
     print(f"Next: fluent-rom fit {source} -o model.rom")
     print_notes(recorder.notes)
-
-
-@contextmanager
-def sigterm_as_ctrl_c() -> Iterator[None]:
-    """A scheduler's SIGTERM must release Fluent as Ctrl-C does."""
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, usual)

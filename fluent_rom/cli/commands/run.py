@@ -4,9 +4,9 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from fluent_rom.cli.commands.record import REMOTE, sigterm_as_ctrl_c
 from fluent_rom.cli.options import OUTPUT
 from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.session import REMOTE, sigterm_as_ctrl_c
 from fluent_rom.flow.errors import InputError
 
 STEADY = Parameter(group=Group.create_ordered("A steady case"))
