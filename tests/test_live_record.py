@@ -337,4 +337,4 @@ def test_what_is_missing_or_too_old_names_the_remedy(serve, cli, tmp_path, monke
     monkeypatch.setattr("ansys.fluent.core.__version__", "0.28.2")
     assert "0.28.2 is too old" in cli(*command)[2]
     monkeypatch.setitem(sys.modules, "ansys.fluent.core", None)
-    assert "fluent-rom[live]" in cli(*command)[2]
+    assert 'pip install "ansys-fluent-core==0.43.*"' in cli(*command)[2]

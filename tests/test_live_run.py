@@ -225,6 +225,22 @@ def test_failed_designs_are_passed_over_and_tried_again(serve, cli, tmp_path):
     assert "another case: they differ in setup/materials/fluid/oil/density" in cli(*command)[2]
 
 
+def test_a_table_that_a_spreadsheet_locks_costs_no_run(serve, cli, tmp_path, monkeypatch):
+    fluent, refusals, replace = serve(Solving()), [1, 2], Path.replace
+
+    def as_on_windows(draft, path):
+        if path.name == "designs.csv" and refusals and refusals.pop():
+            raise PermissionError(13, "Access is denied", str(draft), None, str(path))
+        return replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr("fluent_rom.live.batch.RETRY_SECONDS", 0)
+    speeds(1).to_csv(tmp_path / "plan.csv", index=False)
+    status, _, error = cli("run", tmp_path / "plan.csv", *fluent.options, "-o", tmp_path / "runs")
+    assert (status, error.count("designs.csv. Close it"), len(fluent.solved)) == (0, 1, 1)
+    assert open_designs(tmp_path / "runs").table["speed"].to_dict() == {"design_01": 1}
+
+
 def test_a_lost_fluent_keeps_the_designs_and_names_the_backup(join, tmp_path):
     fluent, session = join(Solving())
     fluent.trouble = lambda speed: speed == 2 and fluent.crash()
@@ -308,6 +324,7 @@ def test_bad_input_is_refused_without_fluent(cli, tmp_path, monkeypatch):
     for text, arguments, message in [
         ("case,speed\n../up,1\n", runs, "cannot name its folder"),
         ("case,speed,angle\na,1,2\nb,3,\n", runs, "plain number for angle"),
+        ("case,speed\na,1\nb,2\nTotal,3\n", runs, "row 'Total', which looks like a summary"),
         ("case,cd\na,1\n", runs, "a column for each parameter"),
         ("speed\n1\n", ("-o", tmp_path), "not empty"),
         ("speed\n1\n", (*runs, "--tolerance", 0), "--tolerance is 0"),

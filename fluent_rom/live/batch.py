@@ -21,6 +21,7 @@ from fluent_rom.read.designs import open_designs
 from fluent_rom.read.kinds import NATIVE, open_case_file
 
 BACKUP = "before-run"
+RETRIES, RETRY_SECONDS = 720, 5.0  # for a file that another program holds
 
 Report = Callable[[str], None]
 
@@ -144,7 +145,19 @@ class Batch:
                 self.failures.append(f"{design.name} failed: {error}")
                 self.announce(self.failures[-1])
             else:
-                self.announce(f"{self.ledger.finish(design, draft)}: {cost}, from {start}.")
+                self.announce(f"{self._listed(design, draft)}: {cost}, from {start}.")
+
+    def _listed(self, design: Design, draft: Path) -> str:
+        """Windows locks a table while a spreadsheet shows it, which must not cost a solved run."""
+        for attempt in range(RETRIES):
+            try:
+                return self.ledger.finish(design, draft)
+            except PermissionError as error:
+                if not attempt:
+                    locked = error.filename2 or error.filename
+                    self.announce(f"Waiting for {locked}. Close it in other programs.")
+                time.sleep(RETRY_SECONDS)
+        return self.ledger.finish(design, draft)
 
     def _checked_inputs(self, solver: Solver) -> Inputs:
         """What would fail for every design ends the batch before the first."""

@@ -11,7 +11,7 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.read.table import read_text
 
 OLDEST_CLIENT = (0, 43)
-INSTALL = 'Run: pip install --upgrade "fluent-rom[live]"'
+INSTALL = 'Run: pip install "ansys-fluent-core=={}.{}.*"'.format(*OLDEST_CLIENT)
 SUPPORTED = (
     "PyFluent needs Fluent 2024 R2 SP05, 2025 R1 SP04, 2025 R2 SP03, 2026 R1 or later. "
     "With an older one, save files instead: see `fluent-rom udf`."

@@ -22,6 +22,7 @@ from fluent_rom.write.table import write_csv
 
 TABLE, SETUP, WORK, UNFINISHED = "designs.csv", "setup.json", "fluent", ".unfinished"
 FOLDER_NAME = re.compile(r"\w+([ .-]\w+)*")
+SUMMARY_ROW = re.compile(r"(grand |sub-?)?totals?|sum|average|mean", re.I)
 NEW_FOLDER = "Run into a new folder."
 
 
@@ -62,6 +63,11 @@ def read_plan(plan: str | Path | pd.DataFrame) -> tuple[list[Design], dict[str, 
 
 def _folder_name(cell: Any, owner: str) -> str:
     name = cell if isinstance(cell, str) else f"{cell:02g}"
+    if SUMMARY_ROW.fullmatch(name):
+        raise InputError(
+            f"{owner} has a row {name!r}, which looks like a summary of the others. Take it out, "
+            "or rename it if it is a design."
+        )
     if len(name) > 64 or not FOLDER_NAME.fullmatch(name) or name.lower() in MISSING:
         raise InputError(
             f"{owner} names a case {name!r}, which cannot name its folder. Use letters, digits, "
