@@ -16,7 +16,7 @@ from made_flows import case_on, least_squares_model, waves, wavy_cylinder
 from fluent_rom.flow.scores import score
 from fluent_rom.show import charts
 from fluent_rom.show import report as reporting
-from fluent_rom.show.provenance import fit_command
+from fluent_rom.show.provenance import fit_command, inputs_of
 from fluent_rom.show.subject import Subject
 from fluent_rom.show.verdict import verdict
 
@@ -122,9 +122,17 @@ def test_only_a_basis_that_repeats_has_a_period(case):
     assert charts.period_of(model) is None
 
 
-def test_the_command_is_quoted_for_a_shell(case):
+@pytest.mark.parametrize(("system", "quote"), [("linux", "'"), ("win32", '"')])
+def test_the_command_is_quoted_for_a_shell(case, monkeypatch, system, quote):
+    monkeypatch.setattr("sys.platform", system)
     model = wakes.model_of(case, TIMES, card={"command": ["fit", "my run", "-o", "a.rom"]})
-    assert fit_command(model) == "fluent-rom fit 'my run' -o a.rom"
+    assert fit_command(model) == f"fluent-rom fit {quote}my run{quote} -o a.rom"
+
+
+def test_a_spring_inferred_in_2d_is_per_metre(case):
+    model = wakes.model_of(case, TIMES, card={"inferred": {"viscosity": 0.5, "stiffness": 2.0}})
+    said = inputs_of(model, model.card, [])["Inferred"]
+    assert said == "viscosity 0.5 Pa s, stiffness 2 N/m per metre"
 
 
 def test_a_failed_or_untested_model_is_never_called_good(case):

@@ -1,6 +1,8 @@
 """Where a model came from: its inputs, and the command that makes it again."""
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from fluent_rom.rom.model import Model
 
 PROGRAM = "fluent-rom"
 FILES_NAMED = 6
-INFERRED_UNITS = {"viscosity": "Pa s", "mass": "kg", "damping": "N s/m", "stiffness": "N/m"}
+INFERRED_UNITS = {"viscosity": "Pa s", "damping": "N s/m", "stiffness": "N/m"}
 
 
 def inputs_of(model: Model, card: Mapping[str, Any], sources: Sequence[Path]) -> dict[str, str]:
@@ -24,16 +26,24 @@ def inputs_of(model: Model, card: Mapping[str, Any], sources: Sequence[Path]) ->
     rows["Files"] = ", ".join(names[:FILES_NAMED]) + more
     if "steps" in card:
         rows["Training"] = f"{card['steps']:,} steps, seed {card.get('seed', 0)}"
-    rows["Inferred"] = ", ".join(
-        f"{name} {value:.5g} {INFERRED_UNITS[name]}"
-        for name, value in card.get("inferred", {}).items()
-    )
+    rows["Inferred"] = ", ".join(map(" ".join, inferred_values(model).items()))
     rows.pop("Held-out error", None)  # the report opens with it
     return {title: text for title, text in rows.items() if text}
 
 
+def inferred_values(model: Model) -> dict[str, str]:
+    """What the fit recovered, each with its unit."""
+    return {
+        name: f"{value:.5g} {INFERRED_UNITS[name]}"
+        + " per metre" * (name != "viscosity" and model.dimension == 2)
+        for name, value in model.card.get("inferred", {}).items()
+    }
+
+
 def command_line(arguments: Sequence[str]) -> str:
-    return shlex.join([PROGRAM, *arguments]) if arguments else ""
+    """Quoted for this system's shell: that of Windows takes single quotes for part of a name."""
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([PROGRAM, *arguments]) if arguments else ""
 
 
 def fit_command(model: Model | DesignModel) -> str:
