@@ -9,8 +9,19 @@ import pytest
 from exact import annulus
 from made_flows import case_on, mesh_of, prism
 from scipy.optimize import minimize
+from scipy.spatial import ConvexHull
 
-from fluent_rom import Designs, InputError, first_plan, forces, load_model, next_designs, score
+from fluent_rom import (
+    Designs,
+    InputError,
+    first_plan,
+    forces,
+    load_model,
+    next_designs,
+    open_designs,
+    score,
+)
+from fluent_rom.bundled import bundled
 from fluent_rom.flow.conditions import ForceReport, Reference
 from fluent_rom.rom.designs.fit import fit_designs
 from fluent_rom.rom.designs.morph import bent
@@ -222,3 +233,35 @@ def test_symmetry_is_used_only_where_the_runs_have_it(skew):
         for own in (x, x - [0, 1])
     )
     assert (used < hidden * (1.5 if skew else 0.3)).all(), used / hidden
+
+
+@pytest.fixture(scope="module")
+def ellipses():
+    return open_designs(bundled("sample_cases") / "ellipses")
+
+
+@pytest.mark.parametrize(("shift", "bound"), [(0, 0.001), (30, 0.003)])
+def test_inner_ellipses_follow_from_the_others(ellipses, tmp_path, shift, bound):
+    """With the angle shifted the mirror cannot be found, and the shape alone has to help."""
+    table = ellipses.table.add([0, shift])
+    model = fit_designs(replace(ellipses, table=table))
+    assert model.card["mirrored"] == (not shift)
+    errors = pd.DataFrame(model.card["held_out"]["by_design"]).T
+    inner = errors.drop(table.index[ConvexHull(table).vertices])
+    assert inner[["x-velocity", "y-velocity", "pressure"]].max(axis=None) < bound
+    name = inner["pressure"].idxmax()
+    fit_designs(replace(ellipses, table=table).without(name)).save(tmp_path / "a.rom")
+    flow = load_model(tmp_path / "a.rom").at(table.loc[name])
+    found = score(flow, ellipses.cases[table.index.get_loc(name)]).errors["pressure"]
+    assert found == pytest.approx(inner["pressure"].max(), rel=0.05)
+
+
+def test_a_symmetric_mesh_does_not_make_a_flow_symmetric():
+    designs = designs_of(along("tilt", [-9, -4, 1, 5, 8]), lambda tilt: spinning(angle=30 + tilt))
+    assert not fit_designs(designs).card["mirrored"]
+
+
+def test_a_notebook_shows_the_model_and_keeps_its_name_as_text(turning):
+    html = replace(turning, name="<b>wing")._repr_html_()
+    assert "&lt;b&gt;wing" in html
+    assert "speed (1 to 3)" in html
