@@ -11,7 +11,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.geometry import Geometry, Surface
 
 OVERSET = "overset"  # the outline of a mesh that lies over another: the fluid goes on beyond it
-FACES_PER_PASS = 1 << 15  # keeps the temporaries of a large zone in the processor's cache
+FACES_PER_PASS = 1 << 12  # keeps the temporaries of a large zone in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,27 +61,31 @@ def face_geometry(points: Array, faces: Faces) -> Surface:
     if points.shape[1] == 2:
         start, end = points[faces.nodes[0::2]], points[faces.nodes[1::2]]
         return Surface((start + end) / 2, (end - start)[:, ::-1] * [1, -1])
-    centres, areas = np.empty((2, len(faces.owner), 3))
-    corners = np.diff(faces.offsets)
-    for count in np.flatnonzero(np.bincount(corners)):
-        alike = np.flatnonzero(corners == count)
-        for rows in np.split(alike, range(FACES_PER_PASS, len(alike), FACES_PER_PASS)):
-            loops = faces.nodes[faces.offsets[rows] + np.arange(count)[:, None]]
-            centres[rows], areas[rows] = _polygon_geometry(points.take(loops, axis=0))
-    return Surface(centres, areas)
+    centres, areas = np.empty((2, 3, len(faces.owner)))
+    for first in range(0, len(faces.owner), FACES_PER_PASS):
+        starts = faces.offsets[first : first + FACES_PER_PASS + 1]
+        corners = np.diff(starts)
+        for count in np.flatnonzero(np.bincount(corners)):
+            alike = np.flatnonzero(corners == count)
+            loops = faces.nodes.take(starts[alike] + np.arange(count)[:, None])
+            by_axis = np.ascontiguousarray(points.take(loops, axis=0).transpose(2, 0, 1))
+            centres[:, first + alike], areas[:, first + alike] = _polygon_geometry(by_axis)
+    return Surface(centres.T, areas.T)
 
 
 def _polygon_geometry(loops: Array) -> tuple[Array, Array]:
-    """Sum a fan of triangles round the mean node of each loop (corner, face, axis)."""
-    hub = loops.mean(axis=0)
-    spokes = loops - hub
-    following = np.roll(spokes, -1, axis=0)
-    triangles = np.cross(following, spokes) / 2  # Fluent's loops turn into the owner
-    areas = triangles.sum(axis=0)
-    weights = np.einsum("cfi,fi->cf", triangles, areas)
+    """Sum a fan of triangles round the mean node of each loop (axis, corner, face)."""
+    hub = loops.mean(axis=1)
+    spokes = loops - hub[:, None]
+    following = np.roll(spokes, -1, axis=1)
+    doubled = np.empty_like(spokes)  # twice each triangle; Fluent's loops turn into the owner
+    for i, j, k in (0, 1, 2), (1, 2, 0), (2, 0, 1):
+        np.subtract(following[j] * spokes[k], following[k] * spokes[j], out=doubled[i])
+    areas = doubled.sum(axis=1) / 2
+    weights = np.einsum("icf,if->cf", doubled, areas)
     total = weights.sum(axis=0)
-    shift = np.einsum("cf,cfi->fi", weights, spokes + following)
-    return hub + shift / (3 * np.where(total > 0, total, 1))[:, None], areas
+    shift = np.einsum("cf,icf->if", weights + np.roll(weights, 1, axis=0), spokes)
+    return hub + shift / (3 * np.where(total > 0, total, 1)), areas
 
 
 class Mesh(Geometry):
@@ -148,7 +152,8 @@ class Mesh(Geometry):
 
     def surface(self, zone: str) -> Surface:
         if zone not in self._surfaces:
-            self._surfaces[zone] = face_geometry(self.nodes, self.faces(zone))
+            found = face_geometry(self.nodes, self.faces(zone))
+            self._surfaces[zone] = Surface(*map(np.ascontiguousarray, (found.centres, found.areas)))
         return self._surfaces[zone]
 
     def adjacent(self, zone: str) -> Array:
@@ -167,27 +172,26 @@ class Mesh(Geometry):
     @cached_property
     def _cell_geometry(self) -> tuple[Array, Array]:
         """Sum, for each cell, the pyramids from the mean of its face centres to its faces."""
-        sides = []
+        sides, count, axes = [], self.cell_count, range(self.dimension)
         for zone in self.face_zones.values():
             surface = face_geometry(self.nodes, zone.faces)
-            sides.append((zone.faces.owner, surface, 1))
-            if zone.faces.neighbour is not None:
-                sides.append((zone.faces.neighbour, surface, -1))
+            for cells, sign in (zone.faces.owner, 1), (zone.faces.neighbour, -1):
+                if cells is not None:
+                    sides.append((cells.astype(np.intp), surface.centres.T, surface.areas.T, sign))
 
-        def per_cell(cells: Array, values: Array) -> Array:
-            return np.column_stack([np.bincount(cells, v, self.cell_count) for v in values.T])
-
-        counts = sum(np.bincount(cells, minlength=self.cell_count) for cells, _, _ in sides)
-        apex = np.zeros((self.cell_count, self.dimension))
-        for cells, surface, _ in sides:
-            apex += per_cell(cells, surface.centres)
-        apex /= np.maximum(counts, 1)[:, None]
-        volumes, moments = np.zeros(self.cell_count), np.zeros_like(apex)
-        for cells, surface, sign in sides:
-            heights = surface.centres - apex.take(cells, axis=0)
-            pyramids = sign * np.einsum("fi,fi->f", heights, surface.areas) / self.dimension
-            volumes += np.bincount(cells, pyramids, self.cell_count)
-            moments += per_cell(cells, heights * pyramids[:, None])
+        apex = np.zeros((self.dimension, count))
+        for cells, centres, _, _ in sides:
+            apex += [np.bincount(cells, along, count) for along in centres]
+        apex /= np.maximum(sum(np.bincount(side[0], minlength=count) for side in sides), 1)
+        volumes, moments = np.zeros(count), np.zeros_like(apex)
+        for cells, centres, areas, sign in sides:
+            heights = apex.take(cells, axis=1)
+            np.subtract(centres, heights, out=heights)
+            pyramids = sign * np.einsum("if,if->f", heights, areas) / self.dimension
+            volumes += np.bincount(cells, pyramids, count)
+            heights *= pyramids
+            moments += [np.bincount(cells, heights[axis], count) for axis in axes]
         fluid = self.fluid_index >= 0
         lever = self.dimension / (self.dimension + 1)
-        return apex[fluid] + lever * moments[fluid] / volumes[fluid, None], volumes[fluid]
+        centres = apex[:, fluid] + lever * moments[:, fluid] / volumes[fluid]
+        return np.ascontiguousarray(centres.T), volumes[fluid]

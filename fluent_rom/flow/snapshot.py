@@ -40,6 +40,11 @@ class Snapshot(ABC):
         """One finite value for each cell or face, or an InputError."""
 
     @property
+    def reads_in_parallel(self) -> bool:
+        """Whether it is safe, and pays, to read this and its like on several threads."""
+        return False
+
+    @property
     def mesh(self) -> Mesh | None:
         return self.geometry if isinstance(self.geometry, Mesh) else None
 

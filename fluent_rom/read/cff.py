@@ -1,5 +1,7 @@
 """The Common Fluids Format: .cas.h5, .msh.h5 and .dat.h5. No file is left open."""
 
+import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from fluent_rom.read.native import CaseFile, DataFile, Zone
 from fluent_rom.read.scheme import Variables, damaged
 
 BEST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
+LARGE_FILE = 1 << 21  # bytes; below this, threads mostly wait for the one lock of h5py
 CONNECTIVITY = "special/Overset_DCI/cells"
 SOLVE, RECEPTOR, DEAD = 1 << 24, 1 << 25, 1 << 27
 
@@ -84,23 +87,50 @@ def _covers(blocks: list[Block], start: int, stop: int) -> bool:
     return sum(rows.stop - rows.start for _, rows in _overlaps(blocks, start, stop)) == stop - start
 
 
+class _Unpacked(threading.local):
+    """Fluent packs all zones into one chunk, which would be unpacked again for each of them.
+
+    So each thread keeps the chunks of the last two files, which may be a data file and its case.
+    """
+
+    def __init__(self) -> None:
+        self.of_file = lru_cache(maxsize=2)(lambda *version: {})
+
+
+_unpacked = _Unpacked()
+
+
 def _rows(path: Path, name: str, rows: slice) -> Array:
     """Rows of a dataset, which the caller must not change."""
     status = path.stat()
-    chunk = _single_chunk(path, name, (status.st_mtime_ns, status.st_size))
-    if chunk is not None:
-        return chunk[rows]
+    chunks = _unpacked.of_file(path, status.st_mtime_ns, status.st_size)
+    if name not in chunks:
+        chunks[name] = _single_chunk(path, name)
+    if chunks[name] is not None:
+        return chunks[name][rows]
     with opened(path) as file:
         return file[name][rows]
 
 
-@lru_cache(maxsize=16)
-def _single_chunk(path: Path, name: str, version: tuple[int, int]) -> Array | None:
-    """Fluent packs all zones into one chunk, which would be unpacked again for each of them."""
+def _single_chunk(path: Path, name: str) -> Array | None:
+    """zlib unpacks it up to twice as fast as HDF5 does, and lets other threads run meanwhile."""
     with opened(path) as file:
         dataset = file[name]
         _check_size(dataset)
-        return dataset[()] if dataset.chunks and dataset.chunks[0] >= len(dataset) else None
+        if not dataset.chunks or dataset.chunks[0] < len(dataset):
+            return None
+        only_deflated = dataset.id.get_create_plist().get_nfilters() == 1 and (
+            dataset.compression == "gzip" and dataset.dtype.kind in "fiu"
+        )
+        if not (only_deflated and dataset.chunks == dataset.shape):
+            return dataset[()]
+        skipped, packed = dataset.id.read_direct_chunk((0,) * dataset.ndim)
+        shape, kind, size = dataset.shape, dataset.dtype, dataset.nbytes
+    try:
+        raw = packed if skipped else zlib.decompress(packed, bufsize=size + 1)
+        return np.frombuffer(raw, kind).reshape(shape)
+    except (zlib.error, ValueError) as error:
+        raise damaged(path, f"{name} cannot be unpacked: {error}") from None
 
 
 def _gather(path: Path, blocks: list[Block], start: int, stop: int) -> Array:
@@ -208,6 +238,7 @@ def _zones(mesh: h5py.Group, place: str) -> list[tuple[Zone, int]]:
 class CffData(DataFile):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.unpacks_in_parallel = path.stat().st_size > LARGE_FILE
         self._index: dict[tuple[str, str], list[Block]] = {}
         with opened(path) as file:
             if "results/1/phase-1/cells" not in file:

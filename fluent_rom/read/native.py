@@ -191,6 +191,7 @@ class DataFile(ABC):
     """
 
     path: Path
+    unpacks_in_parallel = False
 
     def describe(self, variables: Variables, case_name: str = "") -> None:
         self.time = variables.number("flow-time") or 0.0

@@ -46,7 +46,7 @@ SHEAR = "SV_WALL_SHEAR"
 SCRATCH = ("SV_BF_V", "SV_BETA_", "SV_DPM_PART", "SV_PSEUDO_DT", "SV_CENTROID", "SV_DVOLUME")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Source:
     variable: str
     component: int = 0
@@ -87,6 +87,11 @@ class Solution(Snapshot):
     ) -> None:
         self.data, self._locate, self.time, self.step = data, locate, time, step
         self.monitors = data.monitors
+        self._known: dict[str | None, dict[str, Source]] = {}
+
+    @property
+    def reads_in_parallel(self) -> bool:
+        return self.data.unpacks_in_parallel
 
     @property
     def geometry(self) -> Mesh:
@@ -99,9 +104,11 @@ class Solution(Snapshot):
         return case.fluid_zones if zone is None else [case.zones[zone]]
 
     def _sources(self, zone: str | None) -> dict[str, Source]:
-        dimension = self.geometry.dimension
-        each = [_sources(self.data.stored(z), z, dimension) for z in self._zones(zone)] or [{}]
-        return {name: source for name, source in each[0].items() if all(name in s for s in each)}
+        if zone not in self._known:
+            axes = self.geometry.dimension
+            each = [_sources(self.data.stored(z), z, axes) for z in self._zones(zone)] or [{}]
+            self._known[zone] = {n: s for n, s in each[0].items() if all(n in e for e in each)}
+        return self._known[zone]
 
     def names(self, zone: str | None = None) -> list[str]:
         return list(self._sources(zone))

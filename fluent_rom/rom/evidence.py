@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Boundary
 from fluent_rom.flow.errors import InputError
@@ -48,13 +49,14 @@ def sample_case(case: Case, snapshots: Sequence[Snapshot], sampler: Sampler) -> 
         zone: {
             name: np.empty((len(snapshots), len(geometry.surface(zone).centres)))
             for name in wanted
-            if all(snapshot.has([name], zone) for snapshot in snapshots)
+            if snapshots[-1].has([name], zone)
         }
         for zone in geometry.boundaries
     }
     parts, spare_place = [], len(geometry.centres)
     # The last snapshot goes first: its wake is the best guide to where samples belong.
-    for row, snapshot in reversed(list(enumerate(snapshots))):
+    backwards = read_ahead(snapshots[::-1], {None: names} | dict.fromkeys(record, wanted))
+    for row, snapshot in zip(reversed(range(len(snapshots))), backwards, strict=True):
         part = sampler.take(snapshot)
         if not np.isfinite(part.values).any():
             raise InputError(f"{case.name} has no velocity or pressure at {snapshot.time:g} s.")
@@ -67,6 +69,8 @@ def sample_case(case: Case, snapshots: Sequence[Snapshot], sampler: Sampler) -> 
             spare_place += len(part)
         parts.append(part)
         for zone, named in record.items():
+            for name in set(named) - set(snapshot.names(zone) if named else ()):
+                del named[name]
             for name, history in named.items():
                 history[row] = snapshot.field(name, zone)
     times = np.array([snapshot.time for snapshot in snapshots])

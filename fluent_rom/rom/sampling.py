@@ -68,6 +68,7 @@ class Adaptive(Sampler):
 
     _chances: Array | None = None
     _offset = 0.0
+    _climbed: tuple[Array, Array, Array] | None = None  # chances, an order, and their running sum
 
     def pick(self, snapshot: Snapshot) -> Samples:
         centres = snapshot.geometry.centres
@@ -88,7 +89,13 @@ class Adaptive(Sampler):
         """Even steps through the leaves of a KD-tree, so that samples neither clump nor repeat."""
         self._offset = (self._offset + GOLDEN) % 1
         order = self.tree(snapshot.geometry).indices
-        ladder = chances[order].cumsum()
+        if (
+            self._climbed is None
+            or self._climbed[0] is not chances
+            or self._climbed[1] is not order
+        ):
+            self._climbed = chances, order, chances[order].cumsum()
+        ladder = self._climbed[2]
         rungs = np.arange(max(int(ladder[-1] + 1e-6), 1)) + self._offset
         return np.unique(order[np.searchsorted(ladder, rungs).clip(max=len(order) - 1)])
 
@@ -110,7 +117,7 @@ def activity(points: Array, values: Array, where: Array) -> Array:
     spread = np.sqrt(values[nearest].var(axis=1).sum(axis=1))
     spread += 0.15 * spread.mean() + 1e-12
     if len(probed) < len(where):
-        spread = spread[KDTree(probed).query(where, eps=1)[1]]
+        spread = spread[KDTree(probed).query(where, eps=1, workers=-1)[1]]
     return spread / spread.mean()
 
 

@@ -9,6 +9,11 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.geometry import Surface
 
 CANDIDATES = 4  # the nearest centre need not be that of the nearest face
+MANY_FACES = 2000
+SLACK = 0.1  # of a first search among many faces, which a second one makes good
+# A KD-tree never splits across a wall that lies along its axes, and would then search all the
+# faces within the point's distance. So it gets axes of its own, askew to those of any mesh.
+ASKEW = np.array([[-3, 6, 2], [6, 2, 3], [2, 3, -6]]) / 7
 
 
 class Walls:
@@ -20,8 +25,12 @@ class Walls:
         self.across = self.centres.shape[1] - 1
         sizes = np.concatenate([surface.sizes for surface in surfaces])
         self.radii = 0.6 * sizes ** (1 / self.across)
-        self.tree = KDTree(self.centres)
-        near = self._nearest(self.centres, 4 * self.across - 1)
+        self.many = self.across == 2 and len(sizes) > MANY_FACES
+        if self.many:
+            self.tree = KDTree(self.centres @ ASKEW, 32, compact_nodes=False, balanced_tree=False)
+        else:
+            self.tree = KDTree(self.centres)
+        near = self._search(self.centres, 4 * self.across - 1)
         steps = self.centres[near] - self.centres[:, None]
         turns = self.inward[near] - self.inward[:, None]
         same_side = np.einsum("fki,fi->fk", self.inward[near], self.inward) > 0.5
@@ -29,12 +38,28 @@ class Walls:
             np.einsum("fki,fki,fk->f", steps, steps, same_side) + 1e-300
         )
 
-    def _nearest(self, points: Array, count: int) -> Array:
-        return self.tree.query(points, range(1, min(count, len(self.centres)) + 1), eps=0.01)[1]
+    def _search(self, points: Array, count: int, slack: float = 0.01) -> Array:
+        ranks = range(1, min(count, len(self.centres)) + 1)
+        points, workers = points @ ASKEW if self.many else points, -1 if len(points) > 20_000 else 1
+        return self.tree.query(points, ranks, eps=slack, workers=workers)[1]
+
+    def _nearest(self, points: Array) -> Array:
+        """From afar many faces are about as near, and a tree is slow to tell them apart. So a
+        rough search comes first, and then one from the point's foot on the face that it found.
+        """
+        if not self.many:
+            return self._search(points, CANDIDATES)
+        rough = self._search(points, CANDIDATES, SLACK)
+        spokes, inward = points - self.centres[rough[:, 0]], self.inward[rough[:, 0]]
+        feet = points - inward * np.einsum("pi,pi->p", spokes, inward)[:, None]
+        below = self._search(feet, CANDIDATES, SLACK)
+        gaps = points - self.centres[below[:, 0]]
+        nearer = np.einsum("pi,pi->p", gaps, gaps) < np.einsum("pi,pi->p", spokes, spokes)
+        return np.where(nearer[:, None], below, rough)
 
     def distance(self, points: Array) -> Array:
         """Columns of the distance, its gradient and its Laplacian."""
-        near = self._nearest(points, CANDIDATES)
+        near = self._nearest(points)
         spokes = points[:, None] - self.centres[near]
         heights = np.einsum("pki,pki->pk", spokes, self.inward[near])
         sideways = spokes - heights[..., None] * self.inward[near]
