@@ -17,6 +17,7 @@ from solutions import (
 
 from fluent_rom.flow.geometry import Surface
 from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.devices import HOST
 from fluent_rom.rom.features import Features
 from fluent_rom.rom.jets import Trunk
 from fluent_rom.rom.physics import Equations
@@ -160,8 +161,8 @@ def test_finite_volume_balance_is_of_second_order(least_squares):
         inner = np.flatnonzero(np.abs(mesh.centres - (0.5, 0)).max(axis=1) < 0.25)
         equations, sealed = Equations("", True, True, VISCOSITY), np.zeros(len(links.owner), bool)
         stencils = Stencils(links, least_squares)
-        (patch,) = Balance(links, stencils, equations, clock, sealed, [inner]).patches
-        return float(patch(single(values @ clock[0] / 8)[patch.nodes]).square().mean().sqrt())
+        (patch,) = Balance(links, stencils, equations, clock, sealed, [inner], HOST).patches
+        return float(patch(single(values @ clock[0] / 8, HOST)[patch.nodes]).square().mean().sqrt())
 
     for coarse, fine in pairwise(map(imbalance, (12, 24, 48))):
         assert coarse / fine > 3.5

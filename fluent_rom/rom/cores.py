@@ -9,20 +9,7 @@ from contextlib import contextmanager
 
 import torch
 
-from fluent_rom.flow.errors import InputError
-
 MOST_WORKERS = 6  # beyond this, Python's own share of the work holds them up
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    try:
-        torch.ones(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0][:100]
-        raise InputError(f"--device {name} cannot be used ({cause}). Try auto or cpu.") from None
-    return torch.device(name)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ class Features(torch.nn.Module):
         position_slopes, bump_slopes, layer_slopes = derivatives.split(parts, dim=2)
 
         torch.mul(sites[:, :axes], self.stretch, out=position)
-        position_slopes.copy_(self.stretch * torch.eye(axes + 1, axes)[:, None])
+        position_slopes.zero_().diagonal(dim1=0, dim2=2).fill_(self.stretch)
 
         offsets = self.centres[:, None] - sites.T[:axes, :, None]
         spread = offsets[0].square()

@@ -15,6 +15,7 @@ from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.fields import EDDY_VISCOSITY, Array, primitive
 from fluent_rom.flow.flow import Flow
+from fluent_rom.rom import structure
 from fluent_rom.rom.carried import carried
 from fluent_rom.rom.evidence import Evidence, sample_case
 from fluent_rom.rom.measurements import TIME, table_evidence
@@ -22,7 +23,6 @@ from fluent_rom.rom.moving import with_body_motion
 from fluent_rom.rom.problem import pose, pose_stages
 from fluent_rom.rom.recipe import RECIPES, Recipe
 from fluent_rom.rom.sampling import SAMPLERS
-from fluent_rom.rom.structure import check_inference
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fluent_rom.rom.cluster import Cluster
 
 METHODS = (*RECIPES, "pod")
-INFERABLE = ("viscosity", "damping", "stiffness")
+INFERABLE = ("viscosity", *structure.INFERABLE)
 MOST_SAMPLES = 600_000  # that the network trains on; the finish may still use every cell
 
 
@@ -123,14 +123,16 @@ def fit(
     deadline = None if budget is None else started + budget
 
     from fluent_rom.rom.cluster import joining
+    from fluent_rom.rom.devices import choose_device
     from fluent_rom.rom.learn import Job, learn
 
     with joining(shared) as cluster:
+        chosen = choose_device(device)
         with threadpool_limits(1, "blas"):
             case, evidence = _gather(
                 case, samples, sampling, start, until, data, fields, rng, cluster
             )
-            check_inference(case, infer)
+            structure.check_inference(case, infer)
             if recipe.separable:
                 stages = pose_stages(case, evidence, rng)
             else:
@@ -138,7 +140,7 @@ def fit(
         rival = _pod_rival(case, evidence) if full_fields and leads() else {}
         kept = Path(checkpoint) if checkpoint else None
         job = Job(
-            recipe, deadline, steps, full_fields, infer, device, rng, report, cluster, kept, resume
+            recipe, deadline, steps, full_fields, infer, chosen, rng, report, cluster, kept, resume
         )
         if (model := learn(stages, job)) is None:
             return None

@@ -16,7 +16,8 @@ from fluent_rom.rom.assemble import assemble
 from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.checkpoint import Checkpoint
 from fluent_rom.rom.cluster import Cluster
-from fluent_rom.rom.cores import choose_device, workers
+from fluent_rom.rom.cores import workers
+from fluent_rom.rom.devices import sized_for
 from fluent_rom.rom.finish import finish_from_fields, finish_from_samples, level_pressure
 from fluent_rom.rom.members import build_trainers
 from fluent_rom.rom.model import Model
@@ -49,7 +50,7 @@ class Job:
     steps: int | None
     full_fields: bool
     infer: Sequence[str]
-    device: str
+    device: torch.device
     rng: np.random.Generator
     report: Report
     cluster: Cluster
@@ -62,9 +63,7 @@ def learn(stages: Sequence[Problem], job: Job) -> Model | None:
 
     Of several ranks, only the first gets the model.
     """
-    if job.recipe.separable:  # a second member pays only on a core of its own
-        members = min(job.recipe.members, torch.get_num_threads() if job.cluster.size == 1 else 1)
-        job = replace(job, recipe=replace(job.recipe, members=members))
+    job = replace(job, recipe=sized_for(job.recipe, job.device, job.cluster.size))
     checkpoint = Checkpoint(job.checkpoint, stages, (job.recipe, job.infer, job.cluster.size))
     spent = checkpoint.resume() if job.resume else 0.0
     if spent:
@@ -96,12 +95,12 @@ def _learn_stage(
             f"The viscosity of {problem.case.name} cannot be inferred, since its equations are: "
             f"{problem.equations.description}. Leave out --infer."
         )
-    device, leads = choose_device(job.device), job.cluster.rank == 0
+    device, leads = job.device, job.cluster.rank == 0
     trainers, groups = build_trainers(problem, recipe, device, job.rng, infers, job.cluster)
     table = Table(problem, [trainer.network for trainer in trainers], groups)
     polished = leads and recipe.polish and (infers or not job.full_fields)
     layout, last_step, end = _plan(
-        pool, table, lay_out(problem) if polished else None, job.deadline
+        pool, table, lay_out(problem, device) if polished else None, job.deadline
     )
     (exact,) = job.cluster.agreed(bool(layout or (job.full_fields and table.separable)))
     rounds = ROUNDS_BEFORE_POLISH if exact else None

@@ -60,7 +60,7 @@ def build_trainers(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
         networks = [
-            _network(problem, recipe, points, interest[collocation.cells], rng).to(device)
+            _network(problem, recipe, points, interest[collocation.cells], rng, device).to(device)
             for _ in range(recipe.members)
         ]
     first = networks[0]  # members differ in their weights and bumps, not in sites or clocks
@@ -112,7 +112,12 @@ def _scaled(problem: Problem, samples: Samples) -> Samples:
 
 
 def _network(
-    problem: Problem, recipe: Recipe, points: Array, interest: Array, rng: np.random.Generator
+    problem: Problem,
+    recipe: Recipe,
+    points: Array,
+    interest: Array,
+    rng: np.random.Generator,
+    device: torch.device,
 ) -> Network:
     case, scales, fields = problem.case, problem.scales, len(problem.evidence.names)
     if not recipe.separable:
@@ -123,7 +128,7 @@ def _network(
             origin=float(problem.times.mean()),
             time_unit=scales.time,
             dropout=MOVING_DROPOUT if recipe.dropout and moves else recipe.dropout,
-            generator=torch.Generator().manual_seed(int(rng.integers(2**62))),
+            generator=torch.Generator(device).manual_seed(int(rng.integers(2**62))),
         )
     body = case.conditions.body
     groups = [body, [zone for zone in case.geometry.walls if zone not in body]]

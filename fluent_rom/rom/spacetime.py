@@ -39,13 +39,13 @@ class SpaceTime(Network):
         plain = _events(sites, readings)
         rich = _events(rich_sites, rich_clock[0].expand(*grid, 1))
         layout = Layout(len(plain), len(rich), axes)
-        slopes = torch.eye(axes + 2, axes + 1).to(plain).repeat_interleave(len(rich), dim=0)
-        hidden = self.trunk(torch.cat([plain, rich, slopes]), layout)
+        slopes = plain.new_zeros(axes + 2, len(rich), axes + 1)
+        slopes.diagonal(dim1=0, dim2=2).fill_(1)
+        hidden = self.trunk(torch.cat([plain, rich, slopes.flatten(0, 1)]), layout)
         if self.training and self.dropout:
             # A point's derivatives share the mask of its value.
-            kept = (
-                torch.rand(layout.values, hidden.shape[1], generator=self.generator) >= self.dropout
-            )
+            chances = torch.empty_like(hidden[: layout.values]).uniform_(generator=self.generator)
+            kept = chances >= self.dropout
             kept = torch.cat([kept, kept[layout.plain :].repeat(axes + 2, 1)])
             hidden = hidden * (kept.to(hidden) / (1 - self.dropout))
         values, jets = layout.split(self.head(hidden))

@@ -1,6 +1,5 @@
 """One network, its batches and its optimiser."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from pytorch_optimizer import SOAP
 from torch import Tensor
 
 from fluent_rom.rom.cluster import Cluster
+from fluent_rom.rom.devices import HOST
 from fluent_rom.rom.losses import Draws, Misfit, Residual
 from fluent_rom.rom.network import Network
 from fluent_rom.rom.recipe import Recipe
@@ -65,7 +65,7 @@ class Trainer:
         self.history: list[tuple[int, float, float, float]] = []  # step, data, residual, held out
         self._sums, self._summed = lesson.chances.new_zeros(2), 0
         self._first_step = 0
-        self._best = np.inf, deepcopy(network.state_dict())
+        self._best = np.inf, self._weights()
         self._polish: tuple[torch.optim.LBFGS, tuple[Tensor, Tensor, Tensor]] | None = None
 
     def step(self, progress: float, rate: float) -> None:
@@ -137,7 +137,7 @@ class Trainer:
         predicted = self.network.values(held_out.sites, held_out.readings(rows))
         self.error = float(held_out.errors(predicted, rows) @ self.lesson.held_out_weights)
         if self.error < self._best[0]:
-            self._best = self.error, deepcopy(self.network.state_dict())
+            self._best = self.error, self._weights()
         if not self._summed:
             return
         data, equations = (self._sums / self._summed).tolist()
@@ -158,10 +158,13 @@ class Trainer:
             self.error = self._best[0]
             self.network.load_state_dict(self._best[1])
 
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: part.to(HOST, copy=True) for name, part in self.network.state_dict().items()}
+
     def state(self) -> dict[str, Any]:
         """The best weights so far, which another thread may read while this one trains."""
         return {
-            "weights": {name: part.cpu().numpy() for name, part in self._best[1].items()},
+            "weights": {name: part.numpy() for name, part in self._best[1].items()},
             "log_viscosity": self.log_viscosity.item(),
             "steps": self.steps,
             "weight": self.weight,
@@ -175,4 +178,4 @@ class Trainer:
         self.log_viscosity.fill_(state["log_viscosity"])
         self.weight, self.history = state["weight"], state["history"]
         self.steps = self._first_step = state["steps"]
-        self._best = np.inf, deepcopy(self.network.state_dict())
+        self._best = np.inf, self._weights()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fluent_rom.rom.devices import stepping
 from fluent_rom.rom.trainer import Trainer
 
 FIRST_ROUND = 700  # steps; each further round has twice as many
@@ -35,14 +36,16 @@ class _Round:
         return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
 
     def run(self, trainer: Trainer) -> None:
-        first = trainer.steps
+        first, device = trainer.steps, trainer.parameters[0].device
         while True:
             cooled = 0 if self.interrupted is None else time.monotonic() - self.interrupted
             progress, cooled = trainer.cluster.agreed(self.progress(trainer.steps - first), cooled)
             if progress >= 1 or cooled >= COOLING:
                 break
-            trainer.step(progress, self.peak * (1 - progress) * (1 - cooled / COOLING))
-        trainer.finish()
+            with stepping(device):
+                trainer.step(progress, self.peak * (1 - progress) * (1 - cooled / COOLING))
+        with stepping(device):
+            trainer.finish()
 
 
 def train(

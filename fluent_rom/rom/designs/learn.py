@@ -17,11 +17,12 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.cluster import Cluster
-from fluent_rom.rom.cores import choose_device, workers
+from fluent_rom.rom.cores import workers
 from fluent_rom.rom.designs.network import DesignNetwork
 from fluent_rom.rom.designs.polynomials import tied
 from fluent_rom.rom.designs.runs import Run
 from fluent_rom.rom.designs.study import Study
+from fluent_rom.rom.devices import choose_device
 from fluent_rom.rom.recipe import Recipe
 from fluent_rom.rom.trainer import Trainer
 from fluent_rom.rom.training import train

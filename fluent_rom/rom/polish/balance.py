@@ -1,6 +1,7 @@
 """The Navier-Stokes residual as a finite-volume solver sees it, for modes on a mesh."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -36,6 +37,7 @@ class Balance:
         clock: Array,
         sealed: Array,
         patches: Sequence[Array],
+        device: torch.device,
     ) -> None:
         steps = np.linalg.norm(links.steps, axis=1)
         # Rhie and Chow's pressure term, with the time that a cell takes to pass momentum on.
@@ -45,14 +47,14 @@ class Balance:
         fluxes = [*carried, scaled(-damping, stencils.wiggle)]
         self.friction = equations.viscosity * stencils.laplacian
         slopes = [equations.pressure_unit * part for part in stencils.pressure_gradient]
-        self.to_faces = stencils.linear
+        self.to_faces, self.device = stencils.linear, device
         self.patches = [
             Patch(
                 cells,
                 links.divergence,
                 [stencils.diffusion, stencils.central, stencils.upwind, *fluxes],
                 [self.friction, *slopes],
-                clock,
+                single(clock, device),
             )
             for cells in patches
         ]
@@ -61,11 +63,11 @@ class Balance:
         """From (node, time). Its stress lacks the transposed part, which is the smaller."""
         at_faces = self.to_faces @ at_nodes
         for patch in self.patches:
-            patch.eddy = single(at_faces[patch.faces, None])
+            patch.eddy = single(at_faces[patch.faces, None], self.device)
 
     def set_motion(self, swept: Array) -> None:
         for patch in self.patches:
-            patch.swept = single(swept[patch.faces, None])
+            patch.swept = single(swept[patch.faces, None], self.device)
 
 
 class Patch:
@@ -77,27 +79,25 @@ class Patch:
         divergence: Matrix,
         at_faces: Sequence[Matrix],
         in_cells: Sequence[Matrix],
-        clock: Array,
+        clock: Tensor,
     ) -> None:
+        operator = partial(Sparse, device=clock.device)
         faces = np.unique(divergence[cells].indices)
         at_faces, in_cells = [m[faces] for m in at_faces], [m[cells] for m in in_cells]
         used = np.concatenate([matrix.indices for matrix in (*at_faces, *in_cells)])
         nodes = np.r_[cells, np.setdiff1d(used, cells)]
-        self.cells, self.nodes = torch.tensor(cells), torch.tensor(nodes)
+        self.cells, self.nodes = (torch.tensor(part).to(clock.device) for part in (cells, nodes))
         diffusion, central, upwind, *fluxes = (matrix[:, nodes] for matrix in at_faces)
-        self.faces, self.diffusion = faces, Sparse(diffusion)
+        self.faces, self.diffusion = faces, operator(diffusion)
         self.eddy: Tensor | None = None  # the eddy viscosity as (face, 1, time)
         self.swept: Tensor | None = None  # the flux of the faces' own motion, as (face, 1, mode)
         friction, *slopes = (matrix[:, nodes] for matrix in in_cells)
-        self.central, self.upwind, self.friction = map(Sparse, (central, upwind, friction))
-        self.flux, self.divergence = (
-            Sparse(_side_by_side(fluxes)),
-            Sparse(divergence[cells][:, faces]),
-        )
-        self.pressure_slope = Sparse(_side_by_side([slope.T for slope in slopes]).T)
-        self.to_times = single(clock[0].T)
-        self.to_modes = single(clock[0] / clock.shape[1])
-        self.rate = single(clock[1].T) @ self.to_modes
+        self.central, self.upwind, self.friction = map(operator, (central, upwind, friction))
+        self.flux = operator(_side_by_side(fluxes))
+        self.divergence = operator(divergence[cells][:, faces])
+        self.pressure_slope = operator(_side_by_side([slope.T for slope in slopes]).T)
+        self.to_times, self.to_modes = clock[0].T.contiguous(), clock[0] / clock.shape[1]
+        self.rate = clock[1].T @ self.to_modes
 
     def __call__(self, nodes: Tensor, viscosity_factor: Tensor | float = 1.0) -> Tensor:
         """From (node, u v (w) p, mode) to (cell, momentum along each axis then mass, mode)."""

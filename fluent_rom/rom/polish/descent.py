@@ -8,14 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fluent_rom.flow.fields import Array
-from fluent_rom.flow.samples import Samples
-from fluent_rom.rom.polish.balance import Balance, Patch
+from fluent_rom.rom.polish.balance import Balance
 from fluent_rom.rom.polish.layout import MeshLayout
-from fluent_rom.rom.polish.products import single
+from fluent_rom.rom.polish.objective import Misses, imbalance
+from fluent_rom.rom.polish.products import on_host, single
 from fluent_rom.rom.tabulate import Estimate
 from fluent_rom.rom.training import Report
-from fluent_rom.rom.variance import noise_variance
 
 STEPS_A_CHECK = 10
 MOST_CHECKS = 300
@@ -30,57 +28,11 @@ AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not 
 
 def seconds_wanted(pool: Executor, layout: MeshLayout) -> float:
     """For as many steps as usually pay, timed on this machine."""
-    nodes, trust = layout.rim.extend(layout.zeros()), single(layout.rim.trust)
+    nodes, trust = layout.rim.extend(layout.zeros()), single(layout.rim.trust, layout.device)
     for _ in range(2):
         started = time.monotonic()
-        imbalance(pool, layout.balances[0], trust, nodes, torch.zeros(()))
+        imbalance(pool, layout.balances[0], trust, nodes, nodes.new_zeros(()))[0].item()
     return 2 * USUAL_CHECKS * STEPS_A_CHECK * (time.monotonic() - started)
-
-
-def imbalance(
-    pool: Executor, balance: Balance, trust: Tensor, nodes: Tensor, log_viscosity: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The weighted sum of squares, and its gradients for the nodes and the viscosity."""
-
-    def of_patch(patch: Patch) -> tuple[Tensor, ...]:
-        own = nodes.detach().index_select(0, patch.nodes).requires_grad_()
-        viscosity = log_viscosity.detach().requires_grad_()
-        with torch.enable_grad():
-            total = trust[patch.cells] @ patch(own, viscosity.exp()).square().sum((1, 2))
-        return total.detach(), *torch.autograd.grad(total, [own, viscosity])
-
-    total, for_nodes, for_viscosity = torch.zeros(()), torch.zeros_like(nodes), torch.zeros(())
-    for patch, parts in zip(balance.patches, pool.map(of_patch, balance.patches), strict=True):
-        total, for_viscosity = total + parts[0], for_viscosity + parts[2]
-        for_nodes.index_add_(0, patch.nodes, parts[1])
-    return total, for_nodes, for_viscosity
-
-
-class _Misses:
-    """What the modes still miss at some samples, as a function of their change."""
-
-    def __init__(self, layout: MeshLayout, samples: Samples, values: Array, shares: Array) -> None:
-        gaps = (samples.values - values)[:, : layout.fields] / layout.units
-        emphasis = layout.problem.scales.emphasis[: layout.fields]
-        self.cells, self.read = layout.reader(samples)
-        self.gaps = single(np.nan_to_num(gaps))
-        self.weights = single(np.isfinite(gaps) * emphasis * shares[:, None])
-        self.noise = float(self.weights.sum(0).numpy() @ [noise_variance(g**2) for g in gaps.T])
-
-    def __call__(self, change: Tensor) -> Tensor:
-        return ((self.read(change) - self.gaps).square() * self.weights).sum()
-
-    def with_gradient(self, change: Tensor, factor: float) -> tuple[Tensor, Tensor]:
-        change = change.detach().requires_grad_()
-        with torch.enable_grad():
-            total = factor * self(change)
-        return total.detach(), torch.autograd.grad(total, change)[0]
-
-    def shares(self, change: Tensor) -> Tensor:
-        """How much of each field's change helps, as (field, 1); all, of a field without values."""
-        moved = self.read(change)
-        helpful, size = ((moved * other * self.weights).sum(0) for other in (self.gaps, moved))
-        return (helpful / size).nan_to_num(1.0).clamp(0, 1)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +40,8 @@ class _Task:
     pool: Executor
     layout: MeshLayout
     start: Tensor
-    training: _Misses
-    held_out: _Misses
+    training: Misses
+    held_out: Misses
     log_viscosity: float | None  # of the factor on it so far, if it is being inferred
 
 
@@ -104,32 +56,31 @@ class _Descent:
         self.error, self.loss = self.unit, np.inf
         self.milestones = [(self.change, self.error)]  # at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
-        self.trust = single(layout.rim.trust * sizes[:, 0] ** 2)
+        self.trust = single(layout.rim.trust * sizes[:, 0] ** 2, layout.device)
         # As in training: the less the samples have taught, the more the equations count.
         nodes = layout.rim.extend(task.start)
-        first = imbalance(task.pool, balance, self.trust, nodes, torch.tensor(self.viscosity))[0]
+        viscosity = nodes.new_full((), self.viscosity)
+        first = imbalance(task.pool, balance, self.trust, nodes, viscosity)[0]
         self.strength = self.unit * len(sizes) / (float(first) + 1e-30)
         self.strength *= AGAINST_NOISE if task.held_out.noise else 1
 
         # Unknowns are scaled by an estimate of the Hessian's diagonal.
-        weights = task.training.weights.numpy().T
-        known = np.column_stack([np.bincount(task.training.cells, w, len(sizes)) for w in weights])
+        known = task.training.by_cell
         inertia = np.einsum("c,m->cm", sizes[:, 0] ** 2, (layout.clock[1] ** 2).mean(axis=0))
         is_velocity = np.arange(layout.fields)[:, None] < layout.mesh.dimension
         of_values = known[..., None] + 2 * self.strength * inertia[:, None] * is_velocity
         viscous = (1 + 4 * layout.problem.equations.viscosity / sizes[:, 0]) ** 2
-        self.freedom = single(
-            layout.ladder.stiffness(of_values, 2 * self.strength * viscous) ** -0.5
-        )
+        stiffness = layout.ladder.stiffness(of_values, 2 * self.strength * viscous)
+        self.freedom = single(stiffness**-0.5, layout.device)
         self.viscous_freedom = 0.0
         if task.log_viscosity is not None:
-            friction = ((balance.friction @ nodes[:, :-1].flatten(1).numpy()) ** 2).sum(axis=1)
+            friction = ((balance.friction @ on_host(nodes[:, :-1].flatten(1))) ** 2).sum(axis=1)
             self.viscous_freedom = (
-                VISCOSITY_GAIN * (self.strength * self.trust.numpy() @ friction) ** -0.5
+                VISCOSITY_GAIN * (self.strength * on_host(self.trust) @ friction) ** -0.5
             )
         self.unknowns = [
             torch.zeros_like(self.freedom, requires_grad=True),
-            torch.zeros((), requires_grad=True),
+            torch.zeros_like(viscosity, requires_grad=True),
         ]
         self.optimiser = torch.optim.LBFGS(
             self.unknowns, max_iter=STEPS_A_CHECK, history_size=2, tolerance_change=0
@@ -204,8 +155,8 @@ def polish(
         pool,
         layout,
         layout.from_shapes(estimate.shapes),
-        _Misses(layout, training, estimate.at(training), np.ones(len(training))),
-        _Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum()),
+        Misses(layout, training, estimate.at(training), np.ones(len(training))),
+        Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum()),
         log_viscosity,
     )
     rivals = [_Descent(task, balance) for balance in layout.balances]
@@ -229,6 +180,6 @@ def polish(
         interrupted = True
     change = best.change * (1 if problem.few_places else task.held_out.shares(best.change))
     estimate.shapes[: layout.fields] += layout.to_shapes(change)
-    estimate.held_out[:, : layout.fields] += task.held_out.read(change).numpy() * layout.units
-    estimate.changes[: layout.fields] = (best.remaining().numpy() * layout.units).T
+    estimate.held_out[:, : layout.fields] += on_host(task.held_out.read(change)) * layout.units
+    estimate.changes[: layout.fields] = (on_host(best.remaining()) * layout.units).T
     return best.steps, best.viscosity, interrupted

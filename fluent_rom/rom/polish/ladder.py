@@ -1,6 +1,7 @@
 """Unknowns at several resolutions, so that broad corrections converge as fast as local ones."""
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
@@ -16,7 +17,7 @@ COARSE_GAIN, BLURRED_GAIN = 5.0, 20.0
 class Ladder:
     """The cells, then ever coarser sets of smooth bumps, each interpolated to the set before."""
 
-    def __init__(self, centres: Array, links: Links) -> None:
+    def __init__(self, centres: Array, links: Links, device: torch.device) -> None:
         steps, axes = [], centres.shape[1]
         while len(centres) > 4 * COARSENING:
             group = np.empty(len(centres), int)
@@ -26,10 +27,10 @@ class Ladder:
             )
             steps.append(_interpolation(coarse, centres))
             centres = coarse
-        self.steps = [Sparse(COARSE_GAIN * s if s is steps[0] else s) for s in steps]
+        self.steps = [Sparse(COARSE_GAIN * s if s is steps[0] else s, device) for s in steps]
         blur = scaled(1 / links.neighbours.sum(axis=1), links.neighbours)
         in_cells = [sparse.eye_array(links.cells, format="csr")]
-        self.finest = Sparse(in_cells[0] + BLURRED_GAIN * blur @ blur)
+        self.finest = Sparse(in_cells[0] + BLURRED_GAIN * blur @ blur, device)
         for step in steps:
             in_cells.append(in_cells[-1] @ step)
         self.counts = [bumps.shape[1] for bumps in in_cells]

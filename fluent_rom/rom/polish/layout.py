@@ -11,11 +11,12 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.basis import Modulated
+from fluent_rom.rom.devices import HOST, for_sparse_work
 from fluent_rom.rom.moving import motion_modes
 from fluent_rom.rom.physics import rigidity
 from fluent_rom.rom.polish.balance import Balance
 from fluent_rom.rom.polish.ladder import Ladder
-from fluent_rom.rom.polish.products import Picks, single
+from fluent_rom.rom.polish.products import Picks, on_host, single
 from fluent_rom.rom.polish.rim import Rim
 from fluent_rom.rom.polish.stencils import Links, Stencils, scaled
 from fluent_rom.rom.problem import Problem
@@ -25,7 +26,7 @@ TIMES_A_MODE = 1.25
 VALUES_A_PATCH = 80_000  # small enough to stay in the processor's cache
 
 
-def lay_out(problem: Problem) -> "MeshLayout | None":
+def lay_out(problem: Problem, device: torch.device) -> "MeshLayout | None":
     """None unless the momentum balance holds, on a mesh that is not overset or too large."""
     mesh, equations = problem.case.mesh, problem.equations
     if mesh is None or "interior" not in mesh.zones.values():
@@ -35,7 +36,7 @@ def lay_out(problem: Problem) -> "MeshLayout | None":
     times = _quadrature(problem)
     if len(mesh.centres) * max(len(times), 12) > MOST_VALUES:
         return None
-    layout = MeshLayout(problem, mesh, times)
+    layout = MeshLayout(problem, mesh, times, for_sparse_work(device))
     return layout if layout.rim.trust.any() else None
 
 
@@ -52,7 +53,8 @@ def _quadrature(problem: Problem) -> Array:
 class MeshLayout:
     """Modes here are scaled, and arranged as (cell, u v (w) p, orthonormal mode)."""
 
-    def __init__(self, problem: Problem, mesh: Mesh, times: Array) -> None:
+    def __init__(self, problem: Problem, mesh: Mesh, times: Array, device: torch.device) -> None:
+        self.device = device
         self.problem, self.mesh, self.fields = problem, mesh, mesh.dimension + 1
         basis, self.units = problem.basis, problem.scales.units[: self.fields]
         _, singular, right = np.linalg.svd(basis(times) / np.sqrt(len(times)), full_matrices=False)
@@ -63,11 +65,12 @@ class MeshLayout:
 
         self.tree = KDTree(mesh.centres)
         self.links = links = Links(mesh, problem.scales.length)
-        self.rim = Rim(problem, mesh, links, self.from_basis)
+        self.rim = Rim(problem, mesh, links, self.from_basis, device)
         halvings = np.log2(links.cells * self.clock.shape[1] / VALUES_A_PATCH)
-        self.patches = np.array_split(self.tree.indices, 2 ** max(round(halvings), 1))
+        pieces = 2 ** max(round(halvings), 1) if device == HOST else 1
+        self.patches = np.array_split(self.tree.indices, pieces)
         self.balances = [self._balance(least_squares) for least_squares in (True, False)]
-        self.ladder = Ladder(mesh.centres, links)
+        self.ladder = Ladder(mesh.centres, links, device)
         self.times = times
         if (sway := motion_modes(problem.case, basis, problem.times, "centres")) is not None:
             self._follow(sway)
@@ -100,18 +103,20 @@ class MeshLayout:
 
     def _balance(self, least_squares: bool) -> Balance:
         stencils, equations = Stencils(self.links, least_squares), self.problem.equations
-        return Balance(self.links, stencils, equations, self.clock, self.rim.sealed, self.patches)
+        return Balance(
+            self.links, stencils, equations, self.clock, self.rim.sealed, self.patches, self.device
+        )
 
     def from_shapes(self, shapes: Array) -> Tensor:
         """From a model's (field, mode, cell)."""
         modes = self.from_basis @ shapes[: self.fields]
-        return single(modes.transpose(2, 0, 1) / self.units[:, None])
+        return single(modes.transpose(2, 0, 1) / self.units[:, None], self.device)
 
     def to_shapes(self, modes: Tensor) -> Array:
-        return self.to_basis @ (modes.numpy() * self.units[:, None]).transpose(1, 2, 0)
+        return self.to_basis @ (on_host(modes) * self.units[:, None]).transpose(1, 2, 0)
 
     def zeros(self) -> Tensor:
-        return torch.zeros(self.links.cells, self.fields, self.clock.shape[2])
+        return torch.zeros(self.links.cells, self.fields, self.clock.shape[2], device=self.device)
 
     def reader(self, samples: Samples) -> tuple[Array, Callable[[Tensor], Tensor]]:
         """The samples' nearest cells, and a function from modes to their values there."""
@@ -120,6 +125,6 @@ class MeshLayout:
         cells[loose] = self.tree.query(samples.point[loose])[1]
         times, moments = np.unique(samples.time, return_inverse=True)
         rows = cells[:, None] * self.fields + np.arange(self.fields)
-        clock = self.problem.basis(times) @ self.to_basis
+        clock = single(self.problem.basis(times) @ self.to_basis, self.device)
         picks = Picks(rows, moments[:, None], self.links.cells * self.fields, clock)
         return cells, lambda modes: picks(modes.flatten(0, 1))

@@ -11,8 +11,12 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.rom.polish.stencils import Matrix
 
 
-def single(array: Array) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32).contiguous()
+def single(array: Array, device: torch.device) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32).contiguous().to(device)
+
+
+def on_host(tensor: Tensor) -> Array:
+    return tensor.cpu().numpy()
 
 
 class _Linear(torch.autograd.Function):
@@ -29,8 +33,8 @@ class _Linear(torch.autograd.Function):
 class Sparse:
     """A matrix that acts on the first axis."""
 
-    def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.transpose = (_as_tensor(Matrix(each)) for each in (matrix, matrix.T))
+    def __init__(self, matrix: Matrix, device: torch.device) -> None:
+        self.matrix, self.transpose = (_as_tensor(Matrix(m), device) for m in (matrix, matrix.T))
 
     def __call__(self, dense: Tensor) -> Tensor:
         return _Linear.apply(dense.flatten(1), self).unflatten(1, dense.shape[1:])
@@ -45,11 +49,12 @@ class Sparse:
 class Picks:
     """The entries (`rows`, `columns`) of `dense @ right.T`, without the others."""
 
-    def __init__(self, rows: Array, columns: Array, height: int, right: Array) -> None:
+    def __init__(self, rows: Array, columns: Array, height: int, right: Tensor) -> None:
         entries, order = np.unique(rows * len(right) + columns, return_inverse=True)
         places = np.divmod(entries, len(right))
-        self.pattern = _as_tensor(Matrix((np.ones(len(entries)), places), (height, len(right))))
-        self.order, self.right = torch.tensor(order), single(right)
+        pattern = Matrix((np.ones(len(entries)), places), (height, len(right)))
+        self.pattern = _as_tensor(pattern, right.device)
+        self.order, self.right = torch.tensor(order).to(right.device), right
 
     def __call__(self, dense: Tensor) -> Tensor:
         return _Linear.apply(dense, self)[self.order]
@@ -63,16 +68,18 @@ class Picks:
         return _product(matrix, self.right)
 
 
-def _as_tensor(matrix: Matrix) -> Tensor:
+def _as_tensor(matrix: Matrix, device: torch.device) -> Tensor:
     matrix = matrix.copy()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     starts, columns = (torch.from_numpy(a.astype("i4")) for a in (matrix.indptr, matrix.indices))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR layout a beta
-        return torch.sparse_csr_tensor(starts, columns, single(matrix.data), matrix.shape)
+        values = torch.from_numpy(matrix.data.astype("f4"))
+        return torch.sparse_csr_tensor(starts, columns, values, matrix.shape).to(device)
 
 
 def _product(matrix: Tensor, dense: Tensor) -> Tensor:
     """`matrix @ dense` would fill and copy its result as well."""
-    return dense.new_empty(matrix.shape[0], dense.shape[1]).addmm_(matrix, dense, beta=0)
+    out = dense.new_empty(matrix.shape[0], dense.shape[1])
+    return torch.addmm(out, matrix, dense, beta=0, out=out)

@@ -19,7 +19,9 @@ FIRST_CELL_TRUST = 0.2  # solvers differ most in how they treat the cells at a b
 class Rim:
     """`trust` weighs each cell's balance. It is 0 near a kind of boundary not modelled here."""
 
-    def __init__(self, problem: Problem, mesh: Mesh, links: Links, from_basis: Array) -> None:
+    def __init__(
+        self, problem: Problem, mesh: Mesh, links: Links, from_basis: Array, device: torch.device
+    ) -> None:
         axes, scales, names = mesh.dimension, problem.scales, primitive(mesh.dimension)
         cells = links.owner[~links.is_inner]
         copies = np.tile(np.eye(axes + 1), (len(cells), 1, 1))
@@ -55,8 +57,8 @@ class Rim:
         self.trust = np.ones(links.cells)
         np.minimum.at(self.trust, cells, trust)
         self.trust[links.neighbours @ (self.trust == 0) > 0] = 0
-        self.cells, self.copies = torch.tensor(cells), single(copies)
-        self.fixed = single(fixed @ from_basis.T)
+        self.cells, self.copies = torch.tensor(cells).to(device), single(copies, device)
+        self.fixed = single(fixed @ from_basis.T, device)
 
     def extend(self, modes: Tensor) -> Tensor:
         """From the cells to all nodes."""
