@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
-from fluent_rom.flow.loads import resultants, wall_load
+from fluent_rom.flow.loads import STRESSES, resultants, wall_load
 from fluent_rom.flow.monitors import history_tables, nearest_rows
 from fluent_rom.flow.motion import body_motion, moves, track_of
 from fluent_rom.flow.references import (
@@ -94,7 +95,7 @@ def forces_in(frame: Frame, flow: Flow, times: Times = None) -> pd.DataFrame:
     """`forces` in a frame that is already chosen, perhaps for another flow."""
     notes = list(frame.notes)
     stamps, sums = [], []
-    for snapshot in flow.snapshots(times):
+    for snapshot in read_ahead(flow.snapshots(times), dict.fromkeys(frame.zones, STRESSES)):
         stamps.append(snapshot.time)
         sums.append(resultants(snapshot, frame.zones, flow.conditions, frame.centre, notes))
     force, moment = np.moveaxis(np.array(sums), 2, 0)  # each (time, part, axis)

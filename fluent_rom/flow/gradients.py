@@ -1,6 +1,7 @@
 """Gradients of stored fields on a mesh: in the cells, and across the first cell of a wall."""
 
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,56 +20,67 @@ MOST_UNRESOLVED = 0.1  # the share of a wall's area that may lie above it
 class _Stencil:
     """Links from a cell to a neighbour cell, then from a cell to a boundary face."""
 
+    chosen: Array | None  # the cells whose gradients it gives, if not all
     cells: Array
     neighbours: Array  # for the links of the first kind
+    faces: list[Array]  # of each zone, for those of the second
+    rows: tuple[Array, Array]  # the gradient that each end adds to; the last is a spare
     weighted_steps: Array  # (axis, link): each step over its length squared
-    inverses: Array  # (cell, axis, axis)
+    inverses: Array  # (row, axis, axis)
 
 
-_stencils: WeakKeyDictionary[Mesh, dict[tuple[str, ...], _Stencil]] = WeakKeyDictionary()
+_stencils: WeakKeyDictionary[Mesh, dict[tuple[Any, ...], _Stencil]] = WeakKeyDictionary()
 
 
-def cell_gradient(snapshot: Snapshot, name: str) -> Array:
+def cell_gradient(snapshot: Snapshot, name: str, cells: Array | None = None) -> Array:
     """The least-squares gradient of a field as (cell, axis), exact where the field is linear.
 
     Boundary values take part where the snapshot has them. Weights are inverse distances squared.
+    Given `cells`, it is worked out in those alone.
     """
     mesh = snapshot.mesh
     if mesh is None:
         raise InputError(f"The gradient of {name} needs a mesh. Put the case file beside the data.")
     values = np.asarray(snapshot.field(name), float)
     zones = tuple(zone for zone in mesh.boundaries if snapshot.has([name], zone))
-    known = _stencils.setdefault(mesh, {})
-    if zones not in known:
-        known[zones] = _build_stencil(mesh, zones)
-    stencil = known[zones]
-    ends = np.concatenate([values[stencil.neighbours], *(snapshot.field(name, z) for z in zones)])
-    rises = ends - values[stencil.cells]
-    sums = [
-        _sum_links(stencil.cells, stencil.neighbours, rises * steps, len(values))
-        for steps in stencil.weighted_steps
-    ]
-    return np.einsum("cij,jc->ci", stencil.inverses, sums)
+    chosen, rows = None, slice(-1)
+    if cells is not None:
+        chosen, rows = np.unique(cells % len(values), return_inverse=True)  # type: ignore[assignment]
+    known, key = _stencils.setdefault(mesh, {}), (cells is None, *zones)
+    if key not in known or not (chosen is None or np.array_equal(known[key].chosen, chosen)):
+        known[key] = _build_stencil(mesh, zones, chosen)
+    stencil = known[key]
+    beside = zip(zones, stencil.faces, strict=True)
+    on_faces = [snapshot.field(name, zone)[faces] for zone, faces in beside if len(faces)]
+    rises = np.concatenate([values[stencil.neighbours], *on_faces]) - values[stencil.cells]
+    count = len(stencil.inverses)
+    sums = [_sum_links(*stencil.rows, rises * steps, count) for steps in stencil.weighted_steps]
+    return np.einsum("cij,jc->ci", stencil.inverses, sums)[rows]
 
 
-def _build_stencil(mesh: Mesh, zones: tuple[str, ...]) -> _Stencil:
-    links = [np.empty((2, 0), int)]
+def _build_stencil(mesh: Mesh, zones: tuple[str, ...], chosen: Array | None) -> _Stencil:
+    spare = len(mesh.centres) if chosen is None else len(chosen)
+    row = np.full(len(mesh.centres), spare)
+    row[slice(None) if chosen is None else chosen] = np.arange(spare)
+    wanted, links = row < spare, [np.empty((2, 0), int)]
     for zone in mesh.face_zones.values():
         if zone.kind == "interior" and zone.faces.neighbour is not None:
             pairs = mesh.fluid_index[np.stack([zone.faces.owner, zone.faces.neighbour])]
-            links.append(pairs[:, pairs.min(axis=0) >= 0])
+            links.append(pairs[:, (pairs.min(axis=0) >= 0) & wanted[pairs].any(axis=0)])
     owners, neighbours = np.hstack(links)
-    cells = np.concatenate([owners, *(mesh.adjacent(zone) for zone in zones)])
-    ends = np.vstack([mesh.centres[neighbours], *(mesh.surface(zone).centres for zone in zones)])
-    steps = (ends - mesh.centres[cells]).T
-    weighted = steps / (steps**2).sum(axis=0)
-    count = len(mesh.centres)
-    normal = np.array(
-        [[_sum_links(cells, neighbours, a * b, count) for a in weighted] for b in steps]
+    faces = {zone: np.flatnonzero(wanted[mesh.adjacent(zone)]) for zone in zones}
+    cells = np.concatenate([owners, *(mesh.adjacent(zone)[faces[zone]] for zone in zones)])
+    ends = np.vstack(
+        [mesh.centres[neighbours], *(mesh.surface(z).centres[faces[z]] for z in zones)]
     )
+    steps = np.ascontiguousarray((ends - mesh.centres[cells]).T)
+    weighted, rows = steps / (steps**2).sum(axis=0), (row[cells], row[neighbours])
+    normal = np.array([[_sum_links(*rows, a * b, spare + 1) for a in weighted] for b in steps])
     # A direction in which a cell has no neighbour, as across a single layer, gets no gradient.
     regular = normal.transpose(2, 0, 1) + 1e-12 * np.eye(mesh.dimension)
-    return _Stencil(cells, neighbours, weighted, np.linalg.inv(regular))
+    regular[spare] = np.eye(mesh.dimension)
+    inverses = np.linalg.inv(regular)
+    return _Stencil(chosen, cells, neighbours, list(faces.values()), rows, weighted, inverses)
 
 
 def _sum_links(cells: Array, neighbours: Array, terms: Array, count: int) -> Array:

@@ -13,6 +13,8 @@ from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.gradients import wall_shear
 from fluent_rom.flow.snapshot import Snapshot
 
+STRESSES = (PRESSURE, *components("wall-shear", 3))
+
 
 def choose_walls(flow: Flow, zones: str | Iterable[str] | None) -> tuple[str, ...]:
     """The walls that are named, or else the body, or else all."""

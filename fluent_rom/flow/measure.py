@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError, unknown
@@ -55,7 +56,9 @@ def measure(
     if planes := cutting_planes(flow, inlets):
         notes.append(f"Mass flows are those of the meshed side of the symmetry plane {planes}.")
     rows, located, cells = [], None, np.empty(0, int)
-    for snapshot in flow.snapshots(times):
+    stored = [*names, *primitive(flow.dimension), MASS_FLUX]
+    wanted: list[str | None] = [*inlets, *outlets, *zones, *[None] * bool(places)]
+    for snapshot in read_ahead(flow.snapshots(times), dict.fromkeys(wanted, stored)):
         gauge = _Gauge(snapshot, flow.conditions, notes)
         row = {"time": snapshot.time} | gauge.losses(inlets, outlets)
         for zone in zones:

@@ -26,6 +26,15 @@ class Faces:
     owner: Array
     neighbour: Array | None = None
 
+    def take(self, rows: Array, neighbour: Array | None = None) -> "Faces":
+        """The faces `rows`, with `neighbour` for the cells behind them."""
+        starts = self.offsets[rows]
+        counts = self.offsets[rows + 1] - starts
+        offsets = np.r_[0, counts.cumsum()]
+        places = np.repeat(starts - offsets[:-1], counts)
+        places += np.arange(offsets[-1])
+        return Faces(offsets, self.nodes[places], self.owner[rows], neighbour)
+
     def turned(self, chosen: Array) -> "Faces":
         """The faces with the node order reversed where `chosen` is true."""
         counts, places = np.diff(self.offsets), np.arange(len(self.nodes))

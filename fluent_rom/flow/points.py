@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.gradients import cell_gradient
-from fluent_rom.flow.mesh import Mesh
+from fluent_rom.flow.mesh import Mesh, face_geometry
 from fluent_rom.flow.snapshot import Snapshot
 
 SPEED = "velocity-magnitude"
@@ -34,7 +35,8 @@ def at_points(
     chosen = [fields] if isinstance(fields, str) else list(fields or ())
     axes = dict(zip(components("coordinate", flow.dimension), places.T, strict=True))
     blocks, located, cells = [], None, np.empty(0, int)
-    for snapshot in [flow.snapshot()] if times is None else flow.snapshots(times):
+    snapshots = [flow.snapshot()] if times is None else flow.snapshots(times)
+    for snapshot in read_ahead(snapshots, {None: chosen or None}):
         if snapshot.geometry is not located:
             located, cells = (
                 snapshot.geometry,
@@ -66,57 +68,60 @@ def locate(geometry: Geometry, points: Array, live: Array | None = None) -> Arra
     """For each point the fluid cell that holds it, or -1. `live` masks the cells that count."""
     live = np.ones(len(geometry.centres), bool) if live is None else live
     centres = geometry.centres[live]
-    gaps, starts = KDTree(centres).query(points, range(1, min(STARTS, len(centres)) + 1))
+    tree = KDTree(centres, compact_nodes=False, balanced_tree=False)  # twice as fast to build
+    gaps, starts = tree.query(points, range(1, min(STARTS, len(centres)) + 1))
     starts = np.flatnonzero(live)[starts]
     if not isinstance(geometry, Mesh):
         return np.where(gaps[:, 0] <= NEAR * np.ptp(centres, axis=0).max(), starts[:, 0], -1)
-    sides, cells = _Sides(geometry), np.full(len(points), -1)
+    cells = np.full(len(points), -1)
     for start in starts.T:
         lost = cells < 0
-        cells[lost] = sides.walk(points[lost], start[lost])
+        cells[lost] = _walk(geometry, points[lost], start[lost])
         cells[~live[cells]] = -1
     return cells
 
 
-class _Sides:
-    """The faces of each fluid cell, turned outwards, and the cell behind each."""
+def _walk(mesh: Mesh, points: Array, cells: Array) -> Array:
+    """Step through the face that each point lies furthest beyond, until there is none."""
+    found, walking = np.full(len(points), -1), np.arange(len(points))
+    for _ in range(LONGEST_WALK):
+        if not len(walking):
+            break
+        own, behind, normals, levels = _sides(mesh, cells)
+        firsts, stops = (np.searchsorted(own, cells, side) for side in ("left", "right"))
+        faces = np.minimum(firsts[:, None] + np.arange((stops - firsts).max()), stops[:, None] - 1)
+        beyond = np.einsum("pfi,pi->pf", normals[faces], points[walking]) - levels[faces]
+        arrived = beyond.max(axis=1) <= 0
+        found[walking[arrived]] = cells[arrived]
+        beyond[behind[faces] < 0] = -np.inf
+        onward = beyond.max(axis=1) > 0
+        cells = behind[faces[np.arange(len(faces)), beyond.argmax(axis=1)]][onward]
+        walking = walking[onward]
+    return found
 
-    def __init__(self, mesh: Mesh) -> None:
-        parts = []
-        for name, zone in mesh.face_zones.items():
-            surface, faces = mesh.surface(name), zone.faces
-            owner = mesh.fluid_index[faces.owner]
-            behind = np.full(len(owner), -1)
-            if faces.neighbour is not None and zone.kind == "interior":
-                behind = mesh.fluid_index[faces.neighbour]
-                parts.append((behind, owner, surface.centres, -surface.normals))
-            parts.append((owner, behind, surface.centres, surface.normals))
-        cells, *columns = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(cells)[(cells < 0).sum() :]
-        self.behind, centres, self.normals = (column[order] for column in columns)
-        self.levels = np.einsum("fi,fi->f", centres, self.normals)
-        inside = np.einsum("fi,fi->f", mesh.centres[cells[order]], self.normals)
-        self.levels += ON_A_FACE * np.abs(self.levels - inside)
-        self.counts = np.bincount(cells[order], minlength=len(mesh.centres))
-        self.firsts = self.counts.cumsum() - self.counts
 
-    def walk(self, points: Array, cells: Array) -> Array:
-        """Step through the face that each point lies furthest beyond, until there is none."""
-        found, walking = np.full(len(points), -1), np.arange(len(points))
-        for _ in range(LONGEST_WALK):
-            if not len(walking):
-                break
-            slots = np.minimum(np.arange(self.counts[cells].max()), self.counts[cells, None] - 1)
-            faces = self.firsts[cells, None] + slots
-            beyond = np.einsum("pfi,pi->pf", self.normals[faces], points[walking])
-            beyond -= self.levels[faces]
-            arrived = beyond.max(axis=1) <= 0
-            found[walking[arrived]] = cells[arrived]
-            beyond[self.behind[faces] < 0] = -np.inf
-            onward = beyond.max(axis=1) > 0
-            cells = self.behind[faces[np.arange(len(faces)), beyond.argmax(axis=1)]][onward]
-            walking = walking[onward]
-        return found
+def _sides(mesh: Mesh, cells: Array) -> tuple[Array, Array, Array, Array]:
+    """The faces of some fluid cells alone, which is far less work than those of a large mesh.
+
+    For each, in order of its cell: that cell, the one behind, and its plane's normal and level.
+    """
+    wanted = np.isin(mesh.fluid_index, cells, kind="table")
+    parts = []
+    for zone in mesh.face_zones.values():
+        faces = zone.faces
+        beyond = faces.neighbour if zone.kind == "interior" else None
+        for near, far, sign in (faces.owner, beyond, 1), (beyond, faces.owner, -1):
+            if near is not None and len(rows := np.flatnonzero(wanted[near])):
+                surface = face_geometry(mesh.nodes, faces.take(rows))
+                behind = np.full(len(rows), -1) if far is None else mesh.fluid_index[far[rows]]
+                own = mesh.fluid_index[near[rows]]
+                parts.append((own, behind, surface.centres, sign * surface.normals))
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0])
+    own, behind, centres, normals = (column[order] for column in columns)
+    levels = np.einsum("fi,fi->f", centres, normals)
+    inside = np.einsum("fi,fi->f", mesh.centres[own], normals)
+    return own, behind, normals, levels + ON_A_FACE * np.abs(levels - inside)
 
 
 def _checked(flow: Flow, points: ArrayLike) -> Array:
@@ -134,5 +139,5 @@ def sampled(snapshot: Snapshot, name: str, points: Array, cells: Array) -> Array
     values = snapshot.field(name)[cells].astype(float)
     if snapshot.mesh is not None:
         offsets = points - snapshot.mesh.centres[cells]
-        values += np.einsum("pi,pi->p", cell_gradient(snapshot, name)[cells], offsets)
+        values += np.einsum("pi,pi->p", cell_gradient(snapshot, name, cells), offsets)
     return np.where(cells >= 0, values, np.nan)

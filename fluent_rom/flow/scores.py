@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
-from fluent_rom.flow.loads import face_values
+from fluent_rom.flow.geometry import Geometry
+from fluent_rom.flow.loads import STRESSES, face_values, resultants
 from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.motion import free_axes, moves, positions, track_of
-from fluent_rom.flow.references import choose_frame, unit_force
+from fluent_rom.flow.references import Frame, choose_frame, unit_force
 from fluent_rom.flow.snapshot import Snapshot
 
 UNIT = "relative L2 error as a fraction; 0.01 is 1 %"
@@ -107,11 +110,25 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
     if not names:
         raise InputError(f"{case.name} shares no velocity or pressure field with {model.name}.")
 
-    mean = _time_mean(case, np.union1d(valid, times), names)
     hidden = np.ones(len(case.geometry.centres), bool)
     hidden[getattr(model, "arrays", {}).get("seen_cells", slice(None))] = False
-    sums = np.array([_square_sums(model, case, time, names, mean, hidden) for time in times])
-    misses, sizes, variations, hidden_misses, hidden_sizes = sums.transpose(1, 0, 2)
+    in_mean = _times_in_mean(np.union1d(valid, times))
+    variation, walls, sums = _Variation(), _WallForces(case), []
+    wanted: Any = {None: names} | dict.fromkeys(
+        [*outlets_of(case.geometry), *walls.zones], STRESSES
+    )
+    for snapshot in read_ahead(case.snapshots(np.union1d(times, in_mean)), wanted):
+        level, live = outlet_level(case, snapshot), _live(snapshot)
+        values = _levelled(snapshot, names, level, live)
+        variation.add(values, live, snapshot.time in in_mean, snapshot.time in times)
+        if snapshot.time in times:
+            miss = _levelled(model.snapshot(snapshot.time), names, level, live)
+            miss -= values
+            sums.append(_square_sums(miss, values, hidden[live]))
+            walls.add(snapshot)
+    misses, sizes, hidden_misses, hidden_sizes = np.transpose(sums, (1, 0, 2))
+    variations = variation.about_mean() if len(in_mean) else values.var(axis=1) * values.shape[1]
+    variations = variations[None]
 
     notes = _differing_conditions(model, case)
     velocity = np.array([name != PRESSURE for name in names])
@@ -126,13 +143,13 @@ def score(model: Flow, case: Flow, times: Times = None) -> Score:
 
     rows = pd.DataFrame({"time": times, "fitted": fitted})
     rows[names] = _ratio(misses, sizes)
-    force_errors = _score_forces(loaded, case, rows, notes)
+    force_errors = _score_forces(loaded, walls, rows, notes)
     motion_errors = _score_motion(loaded, case, np.union1d(valid, times), rows, notes)
     partly_hidden = fitted.any() and hidden.any()
     return Score(
         pooled(misses, sizes) | force_errors | motion_errors,
         pooled(misses, variations),
-        "spatial mean" if mean is None else "time mean",
+        "time mean" if len(in_mean) else "spatial mean",
         pooled(hidden_misses[fitted], hidden_sizes[fitted]) if partly_hidden else {},
         rows,
         _describe_scope(case, times, fitted, hidden, left_out),
@@ -197,18 +214,35 @@ def _was_fitted(model: Flow, case: Flow, times: Array) -> Array:
     return np.searchsorted(model.times, times + tolerance, side="right") > below
 
 
-def _time_mean(case: Flow, times: Array, names: Sequence[str]) -> Array | None:
-    if len(times) < 2:
-        return None
+def _times_in_mean(times: Array) -> Array:
     # A random choice cannot fall into step with the shedding, as every n-th snapshot could.
-    chosen = np.sort(np.random.default_rng(0).permutation(times)[:MOST_IN_MEAN])
-    total = np.zeros((len(names), len(case.geometry.centres)))
-    counts = np.zeros(total.shape[1])
-    for snapshot in case.snapshots(chosen):
-        live = _live(snapshot)
-        total[:, live] += _levelled(snapshot, names, outlet_level(case, snapshot), live)
-        counts[live] += 1
-    return total / np.maximum(counts, 1)
+    return np.random.default_rng(0).permutation(times)[: MOST_IN_MEAN * (len(times) > 1)]
+
+
+class _Variation:
+    """The squares of the scored values about the time mean, from one pass over both.
+
+    Sums run from the first values, so that a faint variation is not lost in round-off.
+    """
+
+    first: Array | None = None
+
+    def add(self, values: Array, live: Array | slice, in_mean: bool, scored: bool) -> None:
+        if self.first is None:
+            cells = values.shape[1] if isinstance(live, slice) else len(live)
+            self.first, *self.sums = np.zeros((3, len(values), cells))
+            self.first[:, live] = values
+            self.counts, self.squares = np.zeros((2, cells)), np.zeros(len(values))
+        change = values - self.first[:, live]
+        self.squares += scored * _squares(change)
+        for index in np.flatnonzero([in_mean, scored]):
+            self.sums[index][:, live] += change
+            self.counts[index, live] += 1
+
+    def about_mean(self) -> Array:
+        mean = self.sums[0] / np.maximum(self.counts[0], 1)
+        shift = np.einsum("fc,fc->f", mean, self.counts[1] * mean - 2 * self.sums[1])
+        return np.maximum(self.squares + shift, 0)
 
 
 def _live(snapshot: Snapshot) -> Array | slice:
@@ -216,17 +250,14 @@ def _live(snapshot: Snapshot) -> Array | slice:
     return slice(None) if live is None else live
 
 
-def _square_sums(
-    model: Flow, case: Flow, time: float, names: Sequence[str], mean: Array | None, hidden: Array
-) -> Array:
-    """For each field: of the miss, the truth, its variation, and the first two where hidden."""
-    snapshot = case.snapshot(time)
-    level, live = outlet_level(case, snapshot), _live(snapshot)
-    true = _levelled(snapshot, names, level, live)
-    miss = _levelled(model.snapshot(time), names, level, live) - true
-    varying = true - (true.mean(axis=1, keepdims=True) if mean is None else mean[:, live])
-    parts = (miss, true, varying, miss[:, hidden[live]], true[:, hidden[live]])
-    return np.array([np.einsum("fc,fc->f", part, part) for part in parts])
+def _square_sums(miss: Array, true: Array, hidden: Array) -> list[Array]:
+    """For each field: of the miss and the truth, and the same where hidden."""
+    parts = miss, true, miss.compress(hidden, axis=1), true.compress(hidden, axis=1)
+    return [_squares(part) for part in parts]
+
+
+def _squares(values: Array) -> Array:
+    return np.einsum("fc,fc->f", values, values)
 
 
 def _levelled(
@@ -239,9 +270,13 @@ def _levelled(
     return values
 
 
+def outlets_of(geometry: Geometry) -> list[str]:
+    return [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
+
+
 def outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
     geometry = snapshot.geometry
-    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
+    outlets = outlets_of(geometry)
     if not outlets or not snapshot.has([PRESSURE]):
         return None
     pressures = [face_values(snapshot, PRESSURE, zone, case.conditions, []) for zone in outlets]
@@ -249,20 +284,42 @@ def outlet_level(case: Flow, snapshot: Snapshot) -> float | None:
     return float(np.average(np.concatenate(pressures), weights=sizes))
 
 
+class _WallForces:
+    """The drag and lift on a case's body, taken while each snapshot is at hand."""
+
+    def __init__(self, case: Flow) -> None:
+        self.case, self.zones = case, case.conditions.body
+        self.forces: list[Array] = []
+        self.problem: InputError | None = None
+
+    @cached_property
+    def frame(self) -> Frame:
+        return choose_frame(self.case, self.zones)
+
+    def add(self, snapshot: Snapshot) -> None:
+        try:
+            if self.zones and not self.problem:
+                frame = self.frame
+                sums = resultants(snapshot, frame.zones, self.case.conditions, frame.centre, [])
+                self.forces.append(np.array([frame.drag, frame.lift]) @ sums[:, 0].sum(axis=0))
+        except InputError as problem:
+            self.problem = problem
+
+
 def _score_forces(
-    model: Flow, case: Flow, rows: pd.DataFrame, notes: list[str]
+    model: Flow, walls: _WallForces, rows: pd.DataFrame, notes: list[str]
 ) -> dict[str, float]:
     """The errors of C_D and C_L. Adds both flows' coefficients to `rows`."""
-    body = case.conditions.body
-    if not body:
+    if not walls.zones:
         return {}
     try:
-        frame = choose_frame(case, body)
-        true, predicted = (forces_in(frame, flow, rows["time"]) for flow in (case, model))
+        if walls.problem:
+            raise walls.problem
+        frame, exact = walls.frame, np.array(walls.forces)
+        found = forces_in(frame, model, rows["time"])[["drag", "lift"]].to_numpy()
     except InputError as reason:
         notes.append(f"C_D and C_L are not scored. {reason}")
         return {}
-    exact, found = (table[["drag", "lift"]].to_numpy() for table in (true, predicted))
     if not np.isfinite([exact, found]).all():
         notes.append("C_D and C_L are not scored, because the wall shear is not known.")
         return {}

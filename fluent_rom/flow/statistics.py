@@ -1,15 +1,16 @@
 """Time-mean, RMS and phase-averaged fields, as flows like any other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.cycles import TOLERANCE, Cycles, settled_cycles
 from fluent_rom.flow.errors import InputError, unknown
-from fluent_rom.flow.fields import Array, components
+from fluent_rom.flow.fields import Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.snapshot import Snapshot
@@ -19,6 +20,8 @@ RMS = "-rms"
 PHASES = 24
 WATCHED_CELLS = 64
 ROUGHLY = 0.3  # cycles that differ by this much still share a phase
+
+Key = tuple[str, str | None]  # a field and its zone
 
 
 def statistic(
@@ -69,7 +72,8 @@ def _find_cycles(flow: Flow, times: Array, kind: str) -> Cycles | None:
     last = flow.snapshot(times[-1])
     names = [n for n in components("velocity", flow.dimension) if last.has([n])] or last.names()[:1]
     cells = np.random.default_rng(0).permutation(len(last.geometry.centres))[:WATCHED_CELLS]
-    signals = np.array([each.fields(names)[cells].ravel() for each in flow.snapshots(times)])
+    snapshots = read_ahead(flow.snapshots(times), {None: names})
+    signals = np.array([np.ravel([s.field(n)[cells] for n in names], "F") for s in snapshots])
     cycles = settled_cycles(times, signals, TOLERANCE) or settled_cycles(times, signals, ROUGHLY)
     if cycles is None and kind == "phase":
         raise InputError(f"{flow.name} shows no two like cycles to average. Give --frequency.")
@@ -104,13 +108,13 @@ class _Window:
 
 
 class Statistic(Case):
-    """Each field is computed, in one pass over the snapshots, when it is first asked for."""
+    """Fields are computed when first asked for, in one pass with those that are stored nearby."""
 
     def __init__(self, flow: Flow, kind: str, window: _Window) -> None:
         self.kind, self.meaning = kind, f"{KINDS[kind]} over {window.extent}"
         self._flow, self._window = flow, window
         self._last = flow.snapshot(window.times[-1])
-        self._fields: dict[tuple[str, str | None], Array] = {}
+        self._fields: dict[Key, Array] = {}
         stored = [_Averaged(self, row, float(time)) for row, time in enumerate(window.stamps)]
         notes = [*flow.notes, f"This is the {self.meaning}."]
         if flow.conditions.moving_mesh:
@@ -138,29 +142,59 @@ class Statistic(Case):
         """A field at every stamp."""
         if name not in self.names(zone):
             raise unknown(f"Zone {zone}" if zone else self.name, "field", name, self.names(zone))
-        if (name, zone) not in self._fields:
-            plain = name.removesuffix(RMS) if self.kind == "rms" else name
-            mean, variance = self._moments(lambda snapshot: snapshot.field(plain, zone))
-            self._fields[name, zone] = np.sqrt(variance) if self.kind == "rms" else mean
-        return self._fields[name, zone]
+        key = name.removesuffix(RMS) if self.kind == "rms" else name, zone
+        if key not in self._fields:
+            self._average(key)
+        return self._fields[key]
+
+    def _average(self, asked: Key) -> None:
+        """All boundaries share a pass over the files, and so do velocity and pressure."""
+        usual, last = primitive(self.dimension), self._last
+        wanted: dict[str | None, list[str]] = {asked[1]: [asked[0]]}
+        if asked[1] in last.geometry.boundaries:
+            wanted = {zone: last.names(zone) for zone in last.geometry.boundaries}
+        elif asked[0] in usual:
+            wanted = {asked[1]: [name for name in usual if last.has([name], asked[1])]}
+        sums = {(n, z): self._moments(last.field(n, z)) for z in wanted for n in wanted[z]}
+        for snapshot in read_ahead(self._flow.snapshots(self._window.times), wanted):
+            for key in list(sums):
+                if key == asked or snapshot.has([key[0]], key[1]):
+                    sums[key].add(snapshot.field(*key))
+                else:
+                    del sums[key]
+        self._fields |= {k: s.rms() if self.kind == "rms" else s.mean() for k, s in sums.items()}
 
     @cached_property
     def _nodes(self) -> Array:
-        return self._moments(lambda each: each.mesh.nodes.ravel())[0]  # type: ignore[union-attr]
+        moments = self._moments(self._last.mesh.nodes.ravel())  # type: ignore[union-attr]
+        for snapshot in self._flow.snapshots(self._window.times):
+            moments.add(snapshot.mesh.nodes.ravel())  # type: ignore[union-attr]
+        return moments.mean()
 
-    def _moments(self, read: Callable[[Snapshot], Array]) -> tuple[Array, Array]:
-        """Summed about the last snapshot, so that a level such as 101325 Pa costs no digits."""
-        level, weights = np.asarray(read(self._last), float), self._window.weights
-        mean, squares = np.zeros((len(weights), len(level))), np.zeros(len(level))
-        for column, snapshot in zip(
-            weights.T, self._flow.snapshots(self._window.times), strict=True
-        ):
-            values = read(snapshot)
-            if len(values) != len(level):
-                raise InputError(f"{self.name} is remeshed. Choose --times with one mesh.")
-            mean += np.outer(column, values - level)
-            squares += column[0] * (values - level) ** 2
-        return mean + level, np.maximum(squares - mean[:1] ** 2, 0)
+    def _moments(self, last: Array) -> "_Moments":
+        return _Moments(self.name, np.asarray(last, float), self._window.weights)
+
+
+class _Moments:
+    """Summed about the last snapshot, so that a level such as 101325 Pa costs no digits."""
+
+    def __init__(self, name: str, level: Array, weights: Array) -> None:
+        self.name, self.level, self.columns = name, level, iter(weights.T)
+        self.sums, self.squares = np.zeros((len(weights), len(level))), np.zeros(len(level))
+
+    def add(self, values: Array) -> None:
+        if len(values) != len(self.level):
+            raise InputError(f"{self.name} is remeshed. Choose --times with one mesh.")
+        column, change = next(self.columns), values - self.level
+        for row, weight in zip(self.sums, column, strict=True):
+            row += weight * change
+        self.squares += column[0] * change**2
+
+    def mean(self) -> Array:
+        return self.sums + self.level
+
+    def rms(self) -> Array:
+        return np.sqrt(np.maximum(self.squares - self.sums[:1] ** 2, 0))
 
 
 @dataclass(eq=False)

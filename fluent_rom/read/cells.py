@@ -22,17 +22,6 @@ FACES_OF = {  # by VTK's cell type
 UNNAMED = "boundary"
 
 
-def _ranges(starts: Array, counts: Array) -> Array:
-    """The ranges from each start, one after another."""
-    return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-
-
-def _subset(faces: Faces, rows: Array, neighbour: Array | None = None) -> Faces:
-    counts = np.diff(faces.offsets)[rows]
-    nodes = faces.nodes[_ranges(faces.offsets[rows], counts)]
-    return Faces(np.r_[0, counts.cumsum()], nodes, faces.owner[rows], neighbour)
-
-
 def _sides(grid: Any, dimension: int, file: str) -> Faces:
     """Every face of every cell, so an inner face appears twice."""
     offsets, nodes, types = grid.cell_offsets, grid.cell_connectivity.copy(), grid.celltypes
@@ -65,9 +54,9 @@ def _polyhedron_sides(grid: Any) -> tuple[Array, Array, Array]:
         (convert_array(table.GetOffsetsArray()), convert_array(table.GetConnectivityArray()))
         for table in (grid.GetPolyhedronFaces(), grid.GetPolyhedronFaceLocations())
     )
-    counts = np.diff(offsets)[ids]
+    faces = Faces(offsets, nodes, np.zeros(len(offsets) - 1, bool)).take(ids)
     owner = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
-    return counts, nodes[_ranges(offsets[ids], counts)], owner
+    return np.diff(faces.offsets), faces.nodes, owner
 
 
 def _outward(points: Array, sides: Faces) -> tuple[Faces, Array]:
@@ -89,21 +78,21 @@ def mesh_of(grid: Any, dimension: int, parts: Mapping[str, tuple[str, Array]], f
     order = np.argsort(keys)
     twins = np.flatnonzero(np.diff(keys[order]) == 0)
     one, other = order[twins], order[twins + 1]
-    inner = _subset(sides, one, sides.owner[other])
+    inner = sides.take(one, sides.owner[other])
     zones = [FaceZone("interior", "interior", len(one), lambda: inner)] if len(one) else []
     free = np.ones(len(keys), bool)
     free[one] = free[other] = False
     rim = np.flatnonzero(free)
     tree = KDTree(centres[rim])
-    sizes = face_geometry(points, _subset(sides, rim)).sizes ** (1 / (dimension - 1))
+    sizes = face_geometry(points, sides.take(rim)).sizes ** (1 / (dimension - 1))
     for name, (kind, wanted) in parts.items():
         distances, nearest = tree.query(wanted)
         rows = rim[nearest]
         if (distances < 0.25 * sizes[nearest]).all() and free[rows].all():
-            zones.append(FaceZone(name, kind, len(rows), partial(_subset, sides, rows)))
+            zones.append(FaceZone(name, kind, len(rows), partial(sides.take, rows)))
             free[rows] = False
     if free.any():
         rest = np.flatnonzero(free)
-        zones.append(FaceZone(UNNAMED, "unknown", len(rest), partial(_subset, sides, rest)))
+        zones.append(FaceZone(UNNAMED, "unknown", len(rest), partial(sides.take, rest)))
     cells = [CellZone("fluid", "fluid", 0, grid.n_cells)]
     return Mesh(dimension, lambda: points, cells, zones)

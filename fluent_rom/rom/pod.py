@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import MASS_FLUX, PRESSURE, Array, components, primitive
-from fluent_rom.flow.scores import NEGLIGIBLE, outlet_level
+from fluent_rom.flow.scores import NEGLIGIBLE, outlet_level, outlets_of
 from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.rom.basis import Harmonics, TimeBasis
 from fluent_rom.rom.model import Model, Modes
@@ -96,12 +97,14 @@ class _Record:
             return
         count = min(max(MOST_KEPT // self.width, 1), total)
         block = np.empty((count, self.width), np.float32)
-        for start in range(0, total, count):
-            snapshots = self.snapshots[start : start + count]
-            for row, snapshot in zip(block, snapshots, strict=False):
-                self._read(snapshot, row)
-            self._kept = block if count == total else None
-            yield slice(start, start + len(snapshots)), block[: len(snapshots)]
+        wanted = {zone: [n for z, n in self.fields if z == zone] for zone, _ in self.fields}
+        outlets = dict.fromkeys(outlets_of(self.case.geometry), (PRESSURE,))
+        for index, snapshot in enumerate(read_ahead(self.snapshots, outlets | wanted)):
+            row = index % count
+            self._read(snapshot, block[row])
+            if row == count - 1 or index == total - 1:
+                self._kept = block if count == total else None
+                yield slice(index - row, index + 1), block[: row + 1]
 
     def _read(self, snapshot: Snapshot, row: Array) -> None:
         """Take all that is needed of a snapshot at once, while its file is at hand."""

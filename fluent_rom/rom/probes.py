@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
@@ -52,11 +53,15 @@ def propose_probes(flow: Flow, count: int, times: Times = None) -> pd.DataFrame:
 
 def _histories(flow: Flow, times: Times, cells: Array) -> Array:
     """A row for each cell, with each field over its own variation."""
-    snapshots = list(flow.snapshots(times))
-    names = [name for name in primitive(flow.dimension) if all(s.has([name]) for s in snapshots)]
+    wanted = primitive(flow.dimension)
+    read = [
+        {name: snapshot.field(name)[cells] for name in wanted if snapshot.has([name])}
+        for snapshot in read_ahead(flow.snapshots(times), {None: wanted})
+    ]
+    names = [name for name in wanted if all(name in fields for fields in read)]
     if not names:
         raise InputError(f"{flow.name} has no velocity or pressure. Save or export those fields.")
-    values = np.array([[s.field(name)[cells] for s in snapshots] for name in names], float)
+    values = np.array([[fields[name] for fields in read] for name in names], float)
     values -= values.mean(axis=2, keepdims=True)
     spreads = values.std(axis=(1, 2))
     velocity = np.char.endswith(names, "velocity")

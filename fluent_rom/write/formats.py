@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError, unknown
 from fluent_rom.flow.files import replacing
 from fluent_rom.flow.flow import Flow, Times
@@ -60,7 +61,9 @@ def write(
         )
 
     def steps() -> Iterator[list[Part]]:
-        return (parts(snapshot, zone) for snapshot in progress(snapshots))
+        rest = flow.geometry.boundaries if zone is None and suffix != ".csv" else ()
+        ahead = read_ahead(progress(snapshots), dict.fromkeys([zone, *rest]))
+        return (parts(snapshot, zone) for snapshot in ahead)
 
     written_times = [snapshot.time for snapshot in snapshots]
     if suffix in (".pvd", ".vtu", ".xdmf"):

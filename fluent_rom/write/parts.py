@@ -17,6 +17,7 @@ FLUID = "fluid"
 
 # Keyed by a face zone, which all positions of a moving mesh share.
 _CELLS: WeakKeyDictionary[FaceZone, dict[str | None, Cells]] = WeakKeyDictionary()
+_POINTS: WeakKeyDictionary[Mesh, dict[str | None, Array]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,14 @@ class Part:
     def points(self) -> Array:
         """Always in double precision: single would blur a mesh that lies far from the origin."""
         mesh = self.snapshot.mesh
-        places = self.centres if mesh is None else mesh.nodes.take(self.cells.used, axis=0)
-        return in_three_dimensions(places.astype(float, copy=False))
+        if mesh is None:
+            return in_three_dimensions(self.centres.astype(float, copy=False))
+        known = _POINTS.setdefault(mesh, {})
+        if self.zone not in known:
+            whole = len(self.cells.used) == len(mesh.nodes)
+            places = mesh.nodes if whole else mesh.nodes.take(self.cells.used, axis=0)
+            known[self.zone] = in_three_dimensions(places)
+        return known[self.zone]
 
     def arrays(self) -> dict[str, Array]:
         """Every field, with "x-velocity" and its siblings joined as the 3-vector "velocity"."""
@@ -86,6 +93,10 @@ def same_cells(one: Cells, other: Cells) -> bool:
         np.array_equal(one.corners.offsets, other.corners.offsets)
         and np.array_equal(one.corners.items, other.corners.items)
     )
+
+
+def same_points(one: Part, other: Part) -> bool:
+    return one.points is other.points or np.array_equal(one.points, other.points)
 
 
 def in_three_dimensions(vectors: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.write.bundle import companion_stem
-from fluent_rom.write.parts import Part, same_cells
+from fluent_rom.write.parts import Part, same_cells, same_points
 
 VERSION = (2, 5)  # the first with polyhedra
 CHUNK_ROWS = 1 << 16
@@ -50,7 +50,7 @@ class _Block:
         if last is None or not same_cells(last.cells, part.cells):
             self._add_cells(part)
             self.starts["PointOffsets"] = self._append("Points", part.points)
-        elif not np.array_equal(last.points, part.points):
+        elif not same_points(last, part):
             self.starts["PointOffsets"] = self._append("Points", part.points)
         row = {"Values": part.snapshot.time, "NumberOfParts": 1, "Fields": self.values_stored}
         for name, value in (row | self.starts).items():

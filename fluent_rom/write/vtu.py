@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from weakref import WeakKeyDictionary
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
@@ -12,6 +13,8 @@ from fluent_rom.write.cells import Cells
 from fluent_rom.write.parts import Part
 
 KINDS = {"f": "Float", "i": "Int", "u": "UInt"}
+
+_TOPOLOGIES: WeakKeyDictionary[Cells, dict[str, Array]] = WeakKeyDictionary()
 
 
 def write_pvd(bundle: Bundle, steps: Iterable[list[Part]]) -> None:
@@ -65,7 +68,9 @@ def _write_part(path: Path, part: Part) -> None:
     counts = {"NumberOfPoints": str(len(part.points)), "NumberOfCells": str(len(cells.types))}
     piece = SubElement(grid, "Piece", counts)
     declare(SubElement(piece, "Points"), {"Points": part.points})
-    declare(SubElement(piece, "Cells"), _topology(cells))
+    if cells not in _TOPOLOGIES:
+        _TOPOLOGIES[cells] = _topology(cells)
+    declare(SubElement(piece, "Cells"), _TOPOLOGIES[cells])
     active = {"Scalars": "pressure", "Vectors": "velocity"}
     active = {role: name for role, name in active.items() if name in fields}
     declare(SubElement(piece, "CellData", active), fields)

@@ -12,7 +12,7 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
 from fluent_rom.write import cells as vtk
 from fluent_rom.write.bundle import Bundle, companion_stem
-from fluent_rom.write.parts import Part, same_cells
+from fluent_rom.write.parts import Part, same_cells, same_points
 
 MESHIO_TYPES = {
     vtk.VERTEX: "vertex",
@@ -68,7 +68,7 @@ class _Series(TimeSeriesWriter):
             }
         self.write_data(float(part.snapshot.time), cell_data={k: [v] for k, v in fields.items()})
         first = self.first
-        if not (same_cells(first.cells, part.cells) and np.array_equal(first.points, part.points)):
+        if not (same_cells(first.cells, part.cells) and same_points(first, part)):
             step = self.collection[-1]
             del step[0]  # the link to the first mesh
             self.points(step, part.points)
