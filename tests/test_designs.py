@@ -24,6 +24,7 @@ from fluent_rom import (
 from fluent_rom.bundled import bundled
 from fluent_rom.flow.conditions import ForceReport, Reference
 from fluent_rom.rom.designs.fit import fit_designs
+from fluent_rom.rom.designs.leave_out import interval_widths
 from fluent_rom.rom.designs.morph import bent
 from fluent_rom.rom.designs.regression import regress
 
@@ -213,6 +214,13 @@ def test_intervals_cover_the_truth(noise):
     mean, deviation = regress(x[:30], y[:30]).mean_and_deviation(x[30:])
     assert np.mean(np.abs(mean - y[30:]) < 2.05 * deviation) > 0.85
     assert np.median(deviation) < 5 * np.median(np.abs(mean - y[30:]))
+
+
+def test_scatter_between_meshes_widens_intervals_as_far_as_it_was_understated():
+    misses = np.random.default_rng(0).normal(size=(2000, 3)) * [1.5, 0.5, 0]
+    stated = np.ones_like(misses) * [1, 1, 0]
+    assert interval_widths(misses, stated, True) == pytest.approx([2.94, 1.96, 1.96], rel=0.04)
+    assert interval_widths(misses, stated, False) == pytest.approx(1.96, rel=0.01)
 
 
 def test_the_next_runs_fill_the_gaps():

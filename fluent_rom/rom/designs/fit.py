@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError
@@ -17,6 +16,7 @@ from fluent_rom.rom.designs.conditions import numbers_of, own_references, scale_
 from fluent_rom.rom.designs.cycle import condensed, probe_places
 from fluent_rom.rom.designs.leave_out import (
     field_errors,
+    interval_widths,
     leave_out,
     outliers,
     quantity_errors,
@@ -111,7 +111,7 @@ def fit_designs(
         bases = network_bases(learned, harmonics, len(regression.chosen)) + bases
 
     scored = [stack for stack in stacks if stack.zone is None]
-    misses, mixes, foreseen = leave_out(inputs, scalars, scored)
+    misses, stated, mixes, foreseen = leave_out(inputs, scalars, scored)
     missed = np.hypot(misses * scales, unsure).set_axis(table.index)
     errors = pd.DataFrame(field_errors(scored, mixes, base), table.index)
     errors = errors.join(quantity_errors(missed, quantities)).dropna(axis=1)
@@ -144,7 +144,7 @@ def fit_designs(
         quantities=list(quantities),
         bases=bases,
         regression=regression,
-        width=float(stdtrit(len(runs) - 1, 0.975)),
+        widths=interval_widths(misses, stated, remeshed),
         probes=probes,
         card=card,
         notes=notes,

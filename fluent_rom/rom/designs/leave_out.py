@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from fluent_rom.flow.fields import Array, components
 from fluent_rom.flow.scores import NEGLIGIBLE
@@ -14,6 +15,7 @@ from fluent_rom.rom.designs.stacks import Stack, regress_modes
 
 MOST_SINGLY, FOLDS = 32, 8  # more designs than that are left out in groups
 STANDS_OUT, MATTERS = 10, 0.01  # a miss of so many standard deviations, and of this relative size
+MOST_SURPRISE = 4  # standard deviations; one odd run must not set every interval
 
 
 def scope_of(count: int) -> str:
@@ -23,28 +25,40 @@ def scope_of(count: int) -> str:
 
 def leave_out(
     inputs: Array, scalars: Array, stacks: Sequence[Stack]
-) -> tuple[Array, list[Array], Array]:
+) -> tuple[Array, Array, list[Array], Array]:
     """Bases, kernels and all, fitted anew without each design and asked for it.
 
-    Gives the misses of the scalars, each stack's miss as a mix of runs (half, design, run), and the
-    relative error that was foreseen for the first stack.
+    Gives the misses of the scalars and their stated deviations, each stack's miss as a mix of runs
+    (half, design, run), and the relative error that was foreseen for the first stack.
     """
     count, first = scalars.shape
     folds = np.arange(count) % (count if count <= MOST_SINGLY else FOLDS)
-    misses, foreseen = np.zeros_like(scalars), np.zeros(count)
+    (misses, stated), foreseen = np.zeros((2, count, first)), np.zeros(count)
     mixes = [np.tile(-np.eye(count), (len(stack.grams), 1, 1)) for stack in stacks]
     for fold in np.unique(folds):
         seen, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         regression, modes = regress_modes(inputs, scalars, stacks, seen)
         means, deviations = regression.mean_and_deviation(inputs[hidden])
-        misses[hidden], start = means[:, :first] - scalars[hidden], first
+        misses[hidden] = means[:, :first] - scalars[hidden]
+        stated[hidden], start = deviations[:, :first], first
         for mix, weights in zip(chain(*mixes), chain(*modes), strict=True):
             coefficients, start = means[:, start : start + len(weights)], start + len(weights)
             mix[np.ix_(hidden, seen)] += 1 / len(seen) + coefficients @ weights
         if stacks:
             doubt = np.linalg.norm(deviations[:, first:][:, : sum(map(len, modes[0]))], axis=1)
             foreseen[hidden] = doubt / np.sqrt(stacks[0].sizes.mean() or 1)
-    return misses, mixes, foreseen
+    return misses, stated, mixes, foreseen
+
+
+def interval_widths(misses: Array, stated: Array, remeshed: bool) -> Array:
+    """Half of each scalar's 95 % interval, in standard deviations.
+
+    A new mesh scatters the results, which the likeliest kernels understate, so the runs left out
+    widen the interval. On one mesh they would mislead: they miss most where they extrapolate.
+    """
+    surprises = (np.abs(misses) / (stated + np.finfo(float).eps)).clip(max=MOST_SURPRISE)
+    widening = np.sqrt((surprises**2).mean(axis=0)).clip(1, None if remeshed else 1)
+    return stdtrit(len(misses) - 1, 0.975) * widening
 
 
 def field_errors(stacks: Sequence[Stack], mixes: Sequence[Array], base: Run) -> dict[str, Array]:

@@ -70,7 +70,7 @@ class DesignModel:
     quantities: list[str]
     bases: list[Basis]
     regression: Regression
-    width: float  # half a 95 % interval in standard deviations
+    widths: Array  # half of each quantity's 95 % interval, in standard deviations
     probes: Array
     card: dict[str, Any]
     notes: list[str]
@@ -185,7 +185,8 @@ class DesignModel:
             scale = scale_of(name, numbers)
             columns[name] = scale * mean
             spread = np.hypot(deviation, self.doubts.get(name, 0.0))
-            columns[f"{name}_uncertainty"] = scale * self.width * spread
+            width = self.widths[self.quantities.index(name)]
+            columns[f"{name}_uncertainty"] = scale * width * spread
         table = pd.DataFrame(columns, designs.index if isinstance(designs, pd.DataFrame) else None)
         errors = {name: self.card["quantity_errors"][name] for name in names}
         table.attrs = {"leave_one_out": errors, "notes": self.outside(points)}
