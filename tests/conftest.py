@@ -1,5 +1,6 @@
 """Fixtures that every test file can use."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,24 @@ from fluent_rom.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()  # importing makes no garbage to speak of
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_survivors():
+    """Spare the collector what torch, VTK and PyFluent load: each pass over that takes a second."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -425,7 +425,7 @@ def make_certificates(folder):
 @contextmanager
 def serving(fluent, certificates, server_info):
     """Serve on a free port, and write the server-info file. `fluent.crash()` ends it early."""
-    server = grpc.server(ThreadPoolExecutor(12))
+    server = grpc.server(workers := ThreadPoolExecutor(12))
     for protocol in PROTOCOLS:
         for service in protocol.DESCRIPTOR.services_by_name.values():
             table = {method.name: _handler(fluent, method) for method in service.methods}
@@ -447,3 +447,4 @@ def serving(fluent, certificates, server_info):
     finally:
         fluent.resumed.set()
         server.stop(0).wait()
+        workers.shutdown(wait=False)

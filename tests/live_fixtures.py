@@ -23,9 +23,25 @@ from ansys.fluent.core import utils
 from ansys.fluent.core.solver import error_message
 from fluent_server import PATIENCE, Refusal, StandIn, make_certificates, serving
 
-LOAD_ONCE = cache(utils.load_module)
+LOAD_MODULE = utils.load_module
+BRANCHES = {  # of the client's settings; any other would end a test with an AttributeError
+    "root": "file setup solution",
+    "setup": "boundary_conditions cell_zone_conditions materials named_expressions",
+    "solution": "calculation_activity initialization monitor run_calculation",
+}
 RING = annulus(np.geomspace(0.5, 8, 7), 16)
 STEP = 1 / 16
+
+
+@cache
+def load_pruned(*arguments):
+    """The client's settings module, once, and without the branches that nothing here uses."""
+    module = LOAD_MODULE(*arguments)
+    if root := getattr(module, "root", None):
+        for name, kept in BRANCHES.items():
+            group = root._child_classes.get(name, root)
+            group.child_names = [child for child in group.child_names if child in kept.split()]
+    return module
 
 
 @cache
@@ -103,9 +119,9 @@ def certificates(tmp_path_factory):
 def serve(certificates, tmp_path_factory, monkeypatch):
     """Start a stand-in, by default of the wave at step 40. It may not be left waiting,
     nor be closed unless it was launched."""
-    # For each session the client runs its settings module anew, and composes spelling hints for
-    # errors that it then swallows. That is most of the time of a test.
-    monkeypatch.setattr(utils, "load_module", LOAD_ONCE)
+    # For each session the client runs its settings module anew, makes an object of each setting,
+    # and composes spelling hints for errors that it then swallows. That is most of a test's time.
+    monkeypatch.setattr(utils, "load_module", load_pruned)
     monkeypatch.setattr(error_message, "closest_allowed_names", lambda *_: [])
     started = []
     with ExitStack() as stack:
