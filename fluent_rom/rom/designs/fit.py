@@ -144,7 +144,7 @@ def fit_designs(
         quantities=list(quantities),
         bases=bases,
         regression=regression,
-        widths=interval_widths(misses, stated, remeshed),
+        widths=interval_widths(misses, stated, remeshed or not base.model.conditions.steady),
         probes=probes,
         card=card,
         notes=notes,

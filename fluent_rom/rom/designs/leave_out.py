@@ -50,14 +50,15 @@ def leave_out(
     return misses, stated, mixes, foreseen
 
 
-def interval_widths(misses: Array, stated: Array, remeshed: bool) -> Array:
+def interval_widths(misses: Array, stated: Array, scattered: bool) -> Array:
     """Half of each scalar's 95 % interval, in standard deviations.
 
-    A new mesh scatters the results, which the likeliest kernels understate, so the runs left out
-    widen the interval. On one mesh they would mislead: they miss most where they extrapolate.
+    Results are `scattered` where each run has its own mesh or its own not quite settled cycles. The
+    likeliest kernels understate that, so the runs left out widen the interval. Without scatter they
+    would mislead, since they miss most where they extrapolate.
     """
     surprises = (np.abs(misses) / (stated + np.finfo(float).eps)).clip(max=MOST_SURPRISE)
-    widening = np.sqrt((surprises**2).mean(axis=0)).clip(1, None if remeshed else 1)
+    widening = np.sqrt((surprises**2).mean(axis=0)).clip(1, None if scattered else 1)
     return stdtrit(len(misses) - 1, 0.975) * widening
 
 
