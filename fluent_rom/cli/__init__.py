@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 from cyclopts import App, CycloptsError, Parameter
@@ -32,6 +33,8 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     COMMAND.set(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows has no room for most names
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
@@ -41,10 +44,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+        return _fail(_explained(error), 1)
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
     return 0
+
+
+def _explained(error: OSError) -> str:
+    path = error.filename2 or error.filename  # of a draft and its output, the user knows the second
+    if not path:
+        return str(error)
+    remedy = " Close it in other programs, or check its permissions."
+    return f"{path}: {error.strerror}." + remedy * isinstance(error, PermissionError)
 
 
 def _fail(message: str, status: int) -> int:
