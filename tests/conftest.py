@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,12 +24,14 @@ def pytest_collection():
         gc.enable()
 
 
-@pytest.fixture(autouse=True, scope="module")
-def frozen_survivors():
+@pytest.fixture(autouse=True)
+def frozen_imports():
     """Spare the collector what torch, VTK and PyFluent load: each pass over that takes a second."""
+    before = len(sys.modules)
     yield
-    gc.collect()
-    gc.freeze()
+    if len(sys.modules) > before:
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(scope="session")
