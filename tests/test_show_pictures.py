@@ -1,5 +1,7 @@
 """Figures and films, judged by their pixels and by the numbers on their axes."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import imageio_ffmpeg
@@ -132,6 +134,22 @@ def test_a_film_has_a_different_frame_for_each_time(cli, model_file, suffix):
     )
     _, *frames = imageio_ffmpeg.read_frames(film)
     assert len(frames) == len(set(frames)) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
+def test_a_full_disk_leaves_the_earlier_film(cli, model_file, monkeypatch):
+    import resource
+
+    def limited(*arguments, start=subprocess.Popen, **options):
+        process = start(*arguments, **options)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1000, 1000))
+        return process
+
+    (film := model_file.with_suffix(".mp4")).write_bytes(b"earlier")
+    monkeypatch.setattr(subprocess, "Popen", limited)
+    status, _, error = cli("view", model_file, "--times", 5, "-o", film)
+    assert status == 1 and "m.mp4 could not be written" in error
+    assert film.read_bytes() == b"earlier" and len(list(film.parent.iterdir())) == 2
 
 
 @pytest.mark.parametrize("opengl", [True, False])

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -21,9 +21,9 @@ from fluent_rom.show.subject import Subject, one_flow
 FRAME_RATE = 12.5  # a GIF counts in hundredths of a second
 # A palette for each frame lets a GIF stream; one for all would hold every frame in memory.
 PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
-FILMS: dict[str, dict[str, object]] = {
-    ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", PALETTE]},
-    ".mp4": {"codec": "libx264", "output_params": ["-crf", "18", "-preset", "veryfast"]},
+FILMS = {  # FFmpeg's options
+    ".gif": f"-c:v gif -vf {PALETTE} -pix_fmt pal8",
+    ".mp4": "-c:v libx264 -crf 18 -preset veryfast -pix_fmt yuv420p",
 }
 
 
@@ -78,24 +78,29 @@ def view(
         shown = progress(subject.times.tolist()) if suffix in FILMS else subject.times[-1:]
         figures = field_figures(subject, name, shown, streamlines=streamlines, studio=studio)
         if suffix in FILMS:
-            with replacing(output, inputs) as draft:
-                _write_film(draft, figures)
+            _write_film(output, figures, inputs)
         else:
             save_figure(next(figures), output, inputs)
     return notes
 
 
-def _write_film(path: Path, figures: Iterator[Figure]) -> None:
-    from imageio_ffmpeg import write_frames
+def _write_film(path: Path, figures: Iterator[Figure], inputs: list[Path]) -> None:
+    """FFmpeg writes most at the very end, so only its exit status tells of a full disk."""
+    from imageio_ffmpeg import get_ffmpeg_exe
 
     frames = map(pixels, figures)
     first = next(frames)
-    common = {"fps": FRAME_RATE, "quality": None, "macro_block_size": 2, "pix_fmt_in": "rgba"}
-    options = common | FILMS[path.suffix.lower()]
-    with closing(write_frames(path.absolute(), first.shape[1::-1], **options)) as film:
-        film.send(None)
-        for frame in chain([first], frames):
-            film.send(frame)
+    height, width, _ = first.shape
+    source = f"-f rawvideo -pix_fmt rgba -s {width}x{height} -r {FRAME_RATE} -i -"
+    options = f"-y -loglevel error {source} {FILMS[path.suffix.lower()]}".split()
+    with replacing(path, inputs) as draft:
+        command = [get_ffmpeg_exe(), *options, str(draft.absolute())]
+        film = subprocess.Popen(command, stdin=subprocess.PIPE)
+        with suppress(BrokenPipeError), film:
+            assert film.stdin is not None
+            film.stdin.writelines(frame.data for frame in chain([first], frames))
+        if film.returncode:
+            raise InputError(f"{path} could not be written. Check the disk.")
 
 
 @cache
