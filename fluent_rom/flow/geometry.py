@@ -52,6 +52,10 @@ class Geometry(ABC):
         return [name for name, kind in self.boundaries.items() if kind == "wall"]
 
 
+def same_centres(one: Geometry, other: Geometry) -> bool:
+    return one is other or np.array_equal(one.centres, other.centres)
+
+
 @dataclass(frozen=True, eq=False)
 class Cloud(Geometry):
     """Points without a mesh, and the walls whose faces are known."""

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
+from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.mesh import CellZone, Faces, FaceZone, Mesh, face_geometry
 
 POLYHEDRON, PIXEL = 42, 8
@@ -34,7 +35,8 @@ def _sides(grid: Any, dimension: int, file: str) -> Faces:
         owner = np.repeat(np.arange(len(types)), np.diff(offsets))
         return Faces(2 * np.arange(len(nodes) + 1), edges, owner)
     parts = []
-    for kind in np.unique(types):
+    nodes = nodes.astype(np.int32 if grid.n_points < 2**31 else np.int64)
+    for kind in np.flatnonzero(np.bincount(types)):
         cells = np.flatnonzero(types == kind)
         if kind == POLYHEDRON:
             parts.append(_polyhedron_sides(grid))
@@ -59,32 +61,40 @@ def _polyhedron_sides(grid: Any) -> tuple[Array, Array, Array]:
     return np.diff(faces.offsets), faces.nodes, owner
 
 
-def _outward(points: Array, sides: Faces) -> tuple[Faces, Array]:
-    """The faces turned out of their cells, and their centres."""
-    surface = face_geometry(points, sides)
-    counts = np.bincount(sides.owner)
-    middles = np.column_stack([np.bincount(sides.owner, x) / counts for x in surface.centres.T])
-    heights = np.einsum("fi,fi->f", surface.centres - middles[sides.owner], surface.areas)
-    return sides.turned(heights < 0), surface.centres
+def _paired(sides: Faces, node_count: int) -> tuple[Faces, Array]:
+    """Each face once, with the inner ones first, and the cells behind those."""
+    # A sum of random numbers, one for each node, is the same from both sides of a face.
+    marks = np.random.default_rng(0).integers(2**63, size=node_count, dtype=np.uint64)
+    keys = np.add.reduceat(marks[sides.nodes], sides.offsets[:-1])
+    order = np.argsort(keys)
+    twins = np.flatnonzero(np.diff(keys[order]) == 0)
+    partner, free = np.full(len(keys), -1), np.ones(len(keys), bool)
+    partner[order[twins]] = order[twins + 1]
+    free[order[twins]] = free[order[twins + 1]] = False
+    inner = np.flatnonzero(partner >= 0)
+    return sides.take(np.r_[inner, np.flatnonzero(free)]), sides.owner[partner[inner]]
+
+
+def _outward(points: Array, faces: Faces, behind: Array) -> tuple[Faces, Surface]:
+    """The faces turned out of their owners, and their centres and sizes."""
+    surface, cells = face_geometry(points, faces), np.r_[faces.owner, behind]
+    counts, heights = np.bincount(cells), np.zeros(len(faces.owner))
+    for along, areas in zip(surface.centres.T, surface.areas.T, strict=True):
+        middles = np.bincount(cells, np.r_[along, along[: len(behind)]]) / counts
+        heights += (along - middles[faces.owner]) * areas
+    return faces.turned(heights < 0), surface
 
 
 def mesh_of(grid: Any, dimension: int, parts: Mapping[str, tuple[str, Array]], file: str) -> Mesh:
     """`parts` gives each named boundary's zone type and face centres, whose order is kept."""
     points = np.array(grid.points[:, :dimension], float)
-    sides, centres = _outward(points, _sides(grid, dimension, file))
-    # A sum of random numbers, one for each node, is the same from both sides of a face.
-    marks = np.random.default_rng(0).integers(2**63, size=len(points), dtype=np.uint64)
-    keys = np.add.reduceat(marks[sides.nodes], sides.offsets[:-1])
-    order = np.argsort(keys)
-    twins = np.flatnonzero(np.diff(keys[order]) == 0)
-    one, other = order[twins], order[twins + 1]
-    inner = sides.take(one, sides.owner[other])
-    zones = [FaceZone("interior", "interior", len(one), lambda: inner)] if len(one) else []
-    free = np.ones(len(keys), bool)
-    free[one] = free[other] = False
-    rim = np.flatnonzero(free)
-    tree = KDTree(centres[rim])
-    sizes = face_geometry(points, sides.take(rim)).sizes ** (1 / (dimension - 1))
+    faces, behind = _paired(_sides(grid, dimension, file), len(points))
+    sides, surface = _outward(points, faces, behind)
+    free = np.arange(len(sides.owner)) >= len(behind)
+    rim, inner = np.flatnonzero(free), partial(sides.take, np.flatnonzero(~free), behind)
+    zones = [FaceZone("interior", "interior", len(behind), inner)] if len(behind) else []
+    tree = KDTree(surface.centres[rim])
+    sizes = np.linalg.norm(surface.areas[rim], axis=1) ** (1 / (dimension - 1))
     for name, (kind, wanted) in parts.items():
         distances, nearest = tree.query(wanted)
         rows = rim[nearest]

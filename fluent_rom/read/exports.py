@@ -1,8 +1,8 @@
 """ASCII exports, CFD-Post tables and profiles: values at points, with or without a case file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array, components
-from fluent_rom.flow.geometry import Cloud, Geometry, Surface
+from fluent_rom.flow.geometry import Cloud, Geometry, Surface, same_centres
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.curves import PROFILE_HEADER, read_profiles
 from fluent_rom.read.evidence import conditions_of
@@ -69,6 +69,11 @@ class ExportRun(Run):
     main: Series
     walls: list[Series] = field(default_factory=list)
 
+    @cached_property
+    def _read(self) -> Callable[[Path], Export]:
+        """Opening a run looks at its first and last snapshots more than once."""
+        return lru_cache(2 + 2 * len(self.walls))(read_export)
+
     @property
     def label(self) -> Path:
         return self.main.label
@@ -95,7 +100,7 @@ class ExportRun(Run):
     def open(self, request: Request) -> Case:
         notes: list[str] = []
         numbers = self._finished(notes)
-        case, mesh = self._case(read_export(self.main.files[numbers[0]]), notes)
+        case, mesh = self._case(self._read(self.main.files[numbers[0]]), notes)
         main = Series(self.label, {number: self.main.files[number] for number in numbers})
         load = lru_cache(maxsize=2)(partial(self._load, case if mesh else None, {}))
         geometry, values = load(numbers[0])
@@ -126,7 +131,7 @@ class ExportRun(Run):
             for series in (self.main, *self.walls) if numbers else ():
                 if last not in series.files:
                     raise InputError(f"{series.label.name}-{last} is not there yet.")
-                read_export(series.files[last])
+                self._read(series.files[last])
             if len(numbers) > 1:
                 before, earlier, size = (
                     self.main.files[number].stat().st_size for number in [*numbers[-2:], last]
@@ -164,7 +169,7 @@ class ExportRun(Run):
     def _load(self, case: CaseFile | None, known: dict, number: str) -> Loaded:
         """`known` holds what the last points of each series gave, since they seldom change."""
         exports = {
-            series.label: read_export(series.files[number])
+            series.label: self._read(series.files[number])
             for series in (self.main, *self.walls)
             if number in series.files
         }
@@ -237,7 +242,7 @@ def _of_cloud(stated: Conditions, first: Geometry, last: Imported) -> Conditions
         stated,
         **last.properties(),
         axisymmetric=stated.axisymmetric or (first.dimension == 2 and last.has(["axial-velocity"])),
-        moving_mesh=not np.array_equal(first.centres, last.geometry.centres),
+        moving_mesh=not same_centres(first, last.geometry),
         boundaries={},
         body=tuple(first.walls),
         reports=tuple(report for report in stated.reports if set(report.zones) <= set(first.walls)),

@@ -13,7 +13,7 @@ from fluent_rom.flow.body import INLETS, find_body
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Boundary, Conditions, Vector
 from fluent_rom.flow.fields import Array, components
-from fluent_rom.flow.geometry import Cloud
+from fluent_rom.flow.geometry import Cloud, same_centres
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.cells import mesh_of
 from fluent_rom.read.numbered import Series, clock, find_series
@@ -167,7 +167,7 @@ class GridRun(Run):
             ]
             steady = ticks is None
         geometry, last = snapshots[0].geometry, snapshots[-1]
-        moving = not np.array_equal(geometry.centres, last.geometry.centres)
+        moving = not same_centres(geometry, last.geometry)
         inflow, boundaries = _boundaries(last)
         conditions = Conditions(
             **last.properties(),

@@ -187,7 +187,7 @@ def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
     words = {i: str for i, numeric in enumerate(layout.numeric) if not numeric}
     try:
         frame = pd.read_csv(
-            io.StringIO(body),
+            io.BytesIO(body.encode()),
             sep=r"\s+" if blanks else layout.separator,
             names=range(max(layout.width, len(layout.numeric)) + 1),
             index_col=False,

@@ -11,7 +11,7 @@ from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Boundary
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
-from fluent_rom.flow.geometry import Geometry
+from fluent_rom.flow.geometry import Geometry, same_centres
 from fluent_rom.flow.gradients import LINEAR_Y_PLUS
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.samples import Samples
@@ -64,7 +64,7 @@ def sample_case(case: Case, snapshots: Sequence[Snapshot], sampler: Sampler) -> 
             _check_same_cells(case, snapshot)
             # Where the mesh moves, the network lives on it and moves along.
             part = replace(part, point=geometry.centres[part.place])
-        elif not _same_points(snapshot.geometry, geometry):
+        elif not same_centres(snapshot.geometry, geometry):
             part = replace(part, place=spare_place + np.arange(len(part)))
             spare_place += len(part)
         parts.append(part)
@@ -76,10 +76,6 @@ def sample_case(case: Case, snapshots: Sequence[Snapshot], sampler: Sampler) -> 
     times = np.array([snapshot.time for snapshot in snapshots])
     scattered = spare_place > len(geometry.centres)
     return Evidence(names, times, Samples.joined(parts), record, scattered=scattered)
-
-
-def _same_points(one: Geometry, other: Geometry) -> bool:
-    return one is other or np.array_equal(one.centres, other.centres)
 
 
 def _check_same_cells(case: Case, snapshot: Snapshot) -> None:
