@@ -113,7 +113,7 @@ def _rows(path: Path, name: str, rows: slice) -> Array:
 
 
 def _single_chunk(path: Path, name: str) -> Array | None:
-    """zlib unpacks it up to twice as fast as HDF5 does, and lets other threads run meanwhile."""
+    """h5py would hold its one lock while it unpacks, and zlib lets other threads run."""
     with opened(path) as file:
         dataset = file[name]
         _check_size(dataset)
@@ -136,7 +136,8 @@ def _single_chunk(path: Path, name: str) -> Array | None:
 def _gather(path: Path, blocks: list[Block], start: int, stop: int) -> Array:
     if not _covers(blocks, start, stop):
         raise damaged(path, f"it lacks part of the mesh between the ids {start + 1} and {stop}")
-    return np.concatenate([_rows(path, *part) for part in _overlaps(blocks, start, stop)])
+    parts = [_rows(path, *part) for part in _overlaps(blocks, start, stop)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class CffCase(CaseFile):
@@ -175,7 +176,7 @@ class CffCase(CaseFile):
         blocks = self._blocks["nodes/coords"]
         if any(block.width < self.dimension for block in blocks):
             raise damaged(self.path, "its nodes lack a coordinate")
-        return _gather(self.path, blocks, 0, self.node_count)[:, : self.dimension]
+        return _gather(self.path, blocks, 0, self.node_count)[:, : self.dimension].copy()
 
     def read_faces(self, zone: Zone) -> tuple[Array, Array, Array, Array]:
         span = zone.start, zone.stop

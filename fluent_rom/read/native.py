@@ -216,7 +216,10 @@ class DataFile(ABC):
 
     @abstractmethod
     def read(self, variable: str, zone: Zone, most: int | None = None) -> Array | None:
-        """The values as (cell or face, component), or only the first `most`; None if absent."""
+        """The values as (cell or face, component), or only the first `most`; None if absent.
+
+        The caller must not change them.
+        """
 
     @abstractmethod
     def residuals(self) -> dict[str, Array]:
