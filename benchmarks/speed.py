@@ -93,7 +93,8 @@ def predicting(suffix: str, inputs: tuple[str, ...]) -> Job:
 JOBS = (
     Job("fit", "", f"fr.fit({CASE}, samples=5000, steps=20, progress=progress).save(model)", ""),
     Job("inspect", "inspect SOURCE", f"str({CASE})", "one", (*SERIES[:4], *SMALL, *LARGE)),
-    Job("forces", "forces SOURCE", f"fr.forces({CASE})", "walls", (*SERIES[:4], *SMALL[:-1], "1m-1")),
+    Job("forces", "forces SOURCE", f"fr.forces({CASE})", "walls", (*SERIES[:4], *SMALL[:-1])),
+    Job("forces", "forces SOURCE", f"fr.forces({CASE})", "one", ("1m-1",)),
     Job("measure", "measure SOURCE", f"fr.measure({CASE})", "walls", SERIES[:4]),
     Job(
         "measure --point",
@@ -258,7 +259,7 @@ def print_tables(results: dict) -> None:
 
 def main(patterns: list[str]) -> None:
     HOME.mkdir(parents=True, exist_ok=True)
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
     for job in JOBS:
         for name in job.inputs:
             key = f"{job.name} {name}"
@@ -268,9 +269,11 @@ def main(patterns: list[str]) -> None:
                 except RuntimeError as error:
                     print(error, file=sys.stderr)
                     continue
-                RESULTS.write_text(json.dumps(results))
+                RESULTS.write_text(json.dumps(results), "utf-8")
                 against = f", peer {found['peer']['cpu']:.1f} s" if "peer" in found else ""
-                print(f"{key}: {found['cpu']:.1f} s, {found['peak']:.0f} MB{against}", file=sys.stderr)
+                print(
+                    f"{key}: {found['cpu']:.1f} s, {found['peak']:.0f} MB{against}", file=sys.stderr
+                )
     print_tables(results)
 
 

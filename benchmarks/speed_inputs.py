@@ -197,7 +197,8 @@ def ensight(into: Path, source: str) -> None:
         "scalar per element: 1 pressure flow****.pressure\n"
         "vector per element: 1 velocity flow****.velocity\n"
         f"TIME\ntime set: 1\nnumber of steps: {len(case.times)}\nfilename start number: 0\n"
-        f"filename increment: 1\ntime values:\n{times}\n"
+        f"filename increment: 1\ntime values:\n{times}\n",
+        "ascii",
     )
 
 

@@ -20,24 +20,29 @@ def read_ahead(snapshots: Iterable[Snapshot], wanted: Wanted) -> Iterator[Snapsh
     """The same snapshots in the same order. `wanted` names the fields of each zone that will be
     asked for, or None for all; other fields are still read on demand.
     """
-    pending: deque[Future[Snapshot]] = deque()
+    pending: deque[Snapshot | Future[Snapshot]] = deque()
+
+    def next_up() -> Snapshot:
+        first = pending.popleft()
+        return first.result() if isinstance(first, Future) else first
+
     with ThreadPoolExecutor(READERS) as pool:
         for snapshot in snapshots:
-            if pending or snapshot.reads_in_parallel:
-                pending.append(pool.submit(_Fetched, snapshot, wanted))
-            else:
-                yield snapshot
-            if len(pending) > READERS:
-                yield pending.popleft().result()
+            # The caller's own thread reads the first, and may have its files at hand already.
+            ahead = pending and snapshot.reads_in_parallel
+            pending.append(pool.submit(_Fetched, snapshot, wanted) if ahead else snapshot)
+            while len(pending) > READERS * snapshot.reads_in_parallel:
+                yield next_up()
         while pending:
-            yield pending.popleft().result()
+            yield next_up()
 
 
 class _Fetched(Snapshot):
     def __init__(self, source: Snapshot, wanted: Wanted) -> None:
-        self.source, self.held = source, {}
+        self.source = source
+        self.held: dict[tuple[str, str | None], Array] = {}
         self.time, self.step, self.monitors = source.time, source.step, source.monitors
-        for zone, names in wanted.items() if source.reads_in_parallel else ():
+        for zone, names in wanted.items():
             with suppress(InputError):  # which comes again if the field is really asked for
                 for name in source.names(zone):
                     if names is None or name in names:

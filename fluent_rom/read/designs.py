@@ -14,7 +14,7 @@ from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.flow import Flow
 from fluent_rom.read.folder import Folder, open_case
-from fluent_rom.read.kinds import NATIVE, open_case_file
+from fluent_rom.read.kinds import NATIVE, Kind, open_case_file
 from fluent_rom.read.overrides import Overrides
 from fluent_rom.read.samples import read_table
 from fluent_rom.read.scheme import NUMBER, entries, first
@@ -151,6 +151,9 @@ def _found(path: Path, overrides: Mapping[str, Any]) -> Designs:
         folder = Folder(path, Overrides(**overrides))
         notes += [f"Left out: {problem}" for problem in folder.problems]
         folder.problems = []
+        used = {file for run in folder.likely_runs() for file in run.files}
+        unsolved = [c for c in folder.files[Kind.CASE] if folder.files[Kind.DATA] and c not in used]
+        notes += [f"{folder.name(case)} is left out: it has no data." for case in unsolved]
         openers = {folder.name(r.label): partial(folder.open, r) for r in folder.likely_runs()}
     cases = _opened(path, openers, notes)
     stated = pd.DataFrame([stated_parameters(case) for case in cases.values()], list(cases))

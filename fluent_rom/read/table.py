@@ -184,6 +184,8 @@ def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
     blanks = layout.separator == BLANKS
     commas = layout.separator != "," and "," in body
     quoted_commas = '"' in body and re.search(r'"[-+]?\d+,\d', body)
+    # The faster parser rounds rightly up to 15 digits, and Fluent's exports have 10.
+    many_digits = len(body) < WIDE_HEAD or re.search(r"\d{11}", body[:WIDE_HEAD])
     words = {i: str for i, numeric in enumerate(layout.numeric) if not numeric}
     try:
         frame = pd.read_csv(
@@ -197,7 +199,7 @@ def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
+            float_precision="round_trip" if many_digits else "high",
             low_memory=False,
         )
     except pd.errors.ParserError as error:

@@ -160,22 +160,33 @@ def _solid_cells(sides: _Sides) -> Cells:
             types[cells], sizes[cells] = shape.kind, corners.shape[1]
             blocks.append((cells, corners))
 
-    polyhedra = np.flatnonzero(types == POLYHEDRON)
-    faces = sides.loops(polyhedra, backwards=True)
-    face_offsets = np.r_[0, np.cumsum(np.where(types == POLYHEDRON, sides.counts, 0))]
-    stride = int(sides.faces.items.max()) + 1
-    keys = np.sort(polyhedra.repeat(sides.counts[polyhedra]).repeat(np.diff(faces.offsets)) * stride
-                   + faces.items)  # fmt: skip
-    owner, node = np.divmod(keys[np.diff(keys, prepend=-1) > 0], stride)
-    sizes += np.bincount(owner, minlength=len(types))
+    polyhedra, loop_sizes, loops, nodes = np.flatnonzero(types == POLYHEDRON), [], [], []
+    for first in range(0, len(polyhedra), CELLS_PER_PASS):
+        cells = polyhedra[first : first + CELLS_PER_PASS]
+        own = sides.loops(cells, backwards=True)
+        sizes[cells], distinct = _distinct_nodes(own, sides.counts[cells])
+        loop_sizes.append(np.diff(own.offsets).astype(np.int32))
+        loops.append(own.items)
+        nodes.append(distinct)
 
     merged = Lists.sized(sizes, np.empty(sizes.sum(), sides.faces.items.dtype))
     for cells, corners in blocks:
         merged.items[merged.offsets[cells, None] + np.arange(corners.shape[1])] = corners
-    merged.items[(types == POLYHEDRON).repeat(sizes)] = node
     if not len(polyhedra):
         return _compact(types, merged)
+    merged.items[(types == POLYHEDRON).repeat(sizes)] = np.concatenate(nodes)
+    faces = Lists.sized(np.concatenate(loop_sizes), np.concatenate(loops))
+    face_offsets = np.r_[0, np.cumsum(np.where(types == POLYHEDRON, sides.counts, 0))]
     return replace(_compact(types, merged, faces), face_offsets=face_offsets)
+
+
+def _distinct_nodes(loops: Lists, counts: Array) -> tuple[Array, Array]:
+    """How many nodes each cell has, and which, from its `counts` loops."""
+    stride = int(loops.items.max()) + 1
+    cell = np.arange(len(counts)).repeat(counts).repeat(np.diff(loops.offsets))
+    keys = np.sort(cell * stride + loops.items)
+    cell, node = np.divmod(keys[np.diff(keys, prepend=-1) > 0], stride)
+    return np.bincount(cell), node.astype(loops.items.dtype)
 
 
 def _shape_corners(sides: _Sides, cells: Array, shape: Shape) -> tuple[Array, Array]:
