@@ -44,6 +44,7 @@ class _Block:
         self.starts: dict[str, int] = {}
         self.steps: dict[str, list[float]] = defaultdict(list)
         self.values_stored = 0
+        self.datasets: dict[str, h5py.Dataset] = {}  # opening one costs more than a small write
 
     def add(self, part: Part) -> None:
         last, self.last = self.last, part
@@ -56,7 +57,9 @@ class _Block:
         for name, value in (row | self.starts).items():
             self.steps[name].append(value)
         for name, values in part.arrays().items():
-            _store(self.fields, _link_name(name), values, self.values_stored)
+            if name not in self.datasets:
+                self.datasets[name] = _growing(self.fields, _link_name(name), values)
+            _store(self.datasets[name], values, self.values_stored)
         self.values_stored += len(part.cells.types)
 
     def finish(self) -> None:
@@ -97,23 +100,27 @@ class _Block:
         return self._append(name, values)
 
     def _append(self, name: str, values: Array | list[int]) -> int:
-        start = len(self.group.get(name, ()))
-        _store(self.group, name, np.asarray(values), start)
+        start, array = len(self.group.get(name, ())), np.asarray(values)
+        _store(_growing(self.group, name, array), array, start)
         return start
 
 
-def _store(group: h5py.Group, name: str, values: Array, start: int) -> None:
-    if name not in group:
-        columns = values.shape[1:]
-        group.create_dataset(
-            name,
-            (0, *columns),
-            values.dtype,
-            maxshape=(None, *columns),
-            chunks=(min(len(values), CHUNK_ROWS), *columns),
-            fillvalue=np.nan if values.dtype.kind == "f" else 0,
-        )
-    dataset = group[name]
+def _growing(group: h5py.Group, name: str, like: Array) -> h5py.Dataset:
+    if name in group:
+        return group[name]
+    columns = like.shape[1:]
+    return group.create_dataset(
+        name,
+        (0, *columns),
+        like.dtype,
+        maxshape=(None, *columns),
+        chunks=(min(len(like), CHUNK_ROWS), *columns),
+        fillvalue=np.nan if like.dtype.kind == "f" else 0,
+        rdcc_nbytes=1,  # each chunk is written once, so a cache would only hold memory
+    )
+
+
+def _store(dataset: h5py.Dataset, values: Array, start: int) -> None:
     dataset.resize(start + len(values), axis=0)
     dataset[start:] = values
 
