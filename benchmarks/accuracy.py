@@ -43,7 +43,7 @@ def run(row: Row, seed: int, cores: list[int]) -> None:
         return
     result = json.loads(done.stdout.splitlines()[-1])
     row.path(seed).parent.mkdir(exist_ok=True)
-    row.path(seed).write_text(json.dumps(result))
+    row.path(seed).write_text(json.dumps(result), encoding="utf-8")
     errors = ", ".join(f"{name} {100 * error:.3g}" for name, error in result["errors"].items())
     print(f"{row.path(seed).stem}: {result['seconds']:.0f} s, {errors}", flush=True)
 

@@ -24,7 +24,7 @@ class Row:
 
     def results(self) -> list[dict[str, Any]]:
         paths = map(self.path, range(self.seeds))
-        return [json.loads(path.read_text()) for path in paths if path.exists()]
+        return [json.loads(path.read_text("utf-8")) for path in paths if path.exists()]
 
 
 ABLATIONS = ("no finish on the mesh", "no residual", "no skip connections", "Adam only")

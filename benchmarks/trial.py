@@ -1,6 +1,6 @@
 """Run one fit of the accuracy benchmark in this process, and print its figures as JSON.
 
-    python benchmarks/trial.py PROTOCOL CONTENDER BUDGET SEED
+    python benchmarks/trial.py PROTOCOL CONTENDER BUDGET SEED [DEVICE]
 
 The budget counts from the start of the process, so it includes imports and reading.
 """
@@ -16,7 +16,7 @@ STARTED = time.monotonic()
 FIELDS = ("x-velocity", "y-velocity", "pressure")
 
 
-def fit(protocol: str, contender: str, budget: float, seed: int) -> Any:
+def fit(protocol: str, contender: str, budget: float, seed: int, device: str = "cpu") -> Any:
     from trials import METHODS, PROTOCOLS
 
     import fluent_rom as fr
@@ -29,7 +29,7 @@ def fit(protocol: str, contender: str, budget: float, seed: int) -> Any:
     if contender in ("paper", "pinn"):
         options.pop("infer", None)
     left = max(STARTED + budget - time.monotonic(), 1e-3)
-    return fr.fit(case, method=METHODS[contender], budget=left, seed=seed, **options)
+    return fr.fit(case, method=METHODS[contender], budget=left, seed=seed, device=device, **options)
 
 
 def measure(name: str, model: Any) -> dict[str, Any]:
@@ -84,5 +84,6 @@ def _file_size(model: Any) -> int:
 
 
 if __name__ == "__main__":
-    protocol, contender, budget, seed = sys.argv[1:]
-    print(json.dumps(measure(protocol, fit(protocol, contender, float(budget), int(seed)))))
+    protocol, contender, budget, seed, *device = sys.argv[1:]
+    model = fit(protocol, contender, float(budget), int(seed), *device)
+    print(json.dumps(measure(protocol, model)))

@@ -19,14 +19,14 @@ from fluent_rom.flow.geometry import Surface
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.devices import HOST
 from fluent_rom.rom.features import Features
-from fluent_rom.rom.jets import Trunk
+from fluent_rom.rom.jets import Layer, Trunk
 from fluent_rom.rom.physics import Equations
 from fluent_rom.rom.polish.balance import Balance
 from fluent_rom.rom.polish.products import single
 from fluent_rom.rom.polish.stencils import Links, Stencils
 from fluent_rom.rom.residual import State, continuity, momentum
 from fluent_rom.rom.separable import Separable
-from fluent_rom.rom.spacetime import SpaceTime
+from fluent_rom.rom.spacetime import SpaceTime, Waves
 from fluent_rom.rom.walls import Walls
 
 
@@ -82,7 +82,8 @@ def test_eddy_viscosity_enters_as_the_divergence_of_the_full_stress():
 
 def plain_trunk(trunk, inputs):
     def layer(linear, rows):
-        return torch.nn.functional.silu(rows @ linear.weight.T + linear.bias)
+        activation = torch.sin if isinstance(linear, Waves) else torch.nn.functional.silu
+        return activation(rows @ linear.weight.T + linear.bias)
 
     hidden = layer(trunk.entry, inputs)
     for inner, outer in zip(trunk.inner, trunk.outer, strict=True):
@@ -104,7 +105,7 @@ def test_separable_derivatives_equal_autograd(axes):
     rng, (x, t) = np.random.default_rng(1), events(axes)
     floor = Walls([Surface(np.zeros((1, axes)), -1e3 * np.eye(axes)[:1])])  # the plane x = 0
     features = Features(rng.uniform(0, 1, (9, axes)), [floor], x.detach().numpy())
-    basis, trunk = Harmonics(0.4, 3), Trunk(features.count, 8, 2)
+    basis, trunk = Harmonics(0.4, 3), Trunk(Layer(features.count, 8), 2)
     network = Separable(
         features, trunk, basis, fields=axes + 1, time_unit=1.0, wave_vector=rng.normal(size=axes)
     ).double()
@@ -132,9 +133,16 @@ def test_space_time_derivatives_equal_autograd():
     x, t = events(2)
     t = torch.full_like(t, 0.7, requires_grad=True)
     network = SpaceTime(
-        Trunk(3, 8, 2), fields=3, origin=0, time_unit=1, dropout=0, generator=torch.Generator()
+        Trunk(Waves(2, 8), 2),
+        levels=np.array([1.0, 2, 3]),
+        origin=0,
+        time_unit=1,
+        dropout=0,
+        generator=torch.Generator(),
     ).double()
-    fields = network.head(plain_trunk(network.trunk, torch.cat([x, t[:, None]], 1)))
+    fields = (
+        network.head(plain_trunk(network.trunk, torch.cat([x, t[:, None]], 1))) + network.levels
+    )
     found = network.state(x.detach(), network.tensor(network.clock(np.array([0.7]))))
     assert_same_states_and_gradients(network, found, state_of(fields.unbind(1), x, t))
 

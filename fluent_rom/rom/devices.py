@@ -1,6 +1,5 @@
 """Which device trains, and what changes when it is a GPU."""
 
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -13,10 +12,9 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.rom.recipe import Recipe
 
 HOST = torch.device("cpu")
-COMPLETE = ("cpu", "cuda")  # these have sparse products and factorisations, and bear threads
+COMPLETE = ("cpu", "cuda")  # these have sparse products and factorisations
 # A GPU spends a step on launching kernels, so larger batches and layers come almost free.
 GPU_BATCHES, GPU_WIDTH = 8, 4 / 3
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def choose_device(name: str) -> torch.device:
@@ -56,15 +54,7 @@ def stepping(device: torch.device) -> AbstractContextManager[Any]:
 
 
 class _Assisted(TorchFunctionMode):
-    """Apple's MPS has no `eigh`, a `qr` of limited size, and one queue for all threads."""
-
-    def __enter__(self) -> Any:
-        _ONE_AT_A_TIME.acquire()
-        return super().__enter__()
-
-    def __exit__(self, *raised: Any) -> None:
-        _ONE_AT_A_TIME.release()
-        super().__exit__(*raised)
+    """Apple's MPS has no `eigh`, and a `qr` of limited size."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

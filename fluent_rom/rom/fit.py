@@ -129,9 +129,11 @@ def fit(
     with joining(shared) as cluster:
         chosen = choose_device(device)
         with threadpool_limits(1, "blas"):
+            opened = time.monotonic()
             case, evidence = _gather(
                 case, samples, sampling, start, until, data, fields, rng, cluster
             )
+            rereading = full_fields * (time.monotonic() - opened) * cluster.size
             structure.check_inference(case, infer)
             if recipe.separable:
                 stages = pose_stages(case, evidence, rng)
@@ -140,7 +142,18 @@ def fit(
         rival = _pod_rival(case, evidence) if full_fields and leads() else {}
         kept = Path(checkpoint) if checkpoint else None
         job = Job(
-            recipe, deadline, steps, full_fields, infer, chosen, rng, report, cluster, kept, resume
+            recipe,
+            deadline,
+            steps,
+            full_fields,
+            rereading,
+            infer,
+            chosen,
+            rng,
+            report,
+            cluster,
+            kept,
+            resume,
         )
         if (model := learn(stages, job)) is None:
             return None

@@ -88,9 +88,9 @@ class Layer(torch.nn.Linear):
 class Trunk(torch.nn.Module):
     """An entry layer, then blocks of two layers with a shortcut round each."""
 
-    def __init__(self, inputs: int, width: int, blocks: int, shortcuts: bool = True) -> None:
+    def __init__(self, entry: torch.nn.Linear, blocks: int, shortcuts: bool = True) -> None:
         super().__init__()
-        self.entry, self.shortcuts = Layer(inputs, width), shortcuts
+        self.entry, self.shortcuts, width = entry, shortcuts, entry.out_features
         self.inner = torch.nn.ModuleList(Layer(width, width) for _ in range(blocks))
         self.outer = torch.nn.ModuleList(Layer(width, width) for _ in range(blocks))
         if not shortcuts:  # nothing else keeps the signal from fading with depth

@@ -18,10 +18,15 @@ from fluent_rom.rom.checkpoint import Checkpoint
 from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.cores import workers
 from fluent_rom.rom.devices import sized_for
-from fluent_rom.rom.finish import finish_from_fields, finish_from_samples, level_pressure
+from fluent_rom.rom.finish import (
+    fade_noisy_harmonics,
+    finish_from_fields,
+    finish_from_samples,
+    level_pressure,
+)
 from fluent_rom.rom.members import build_trainers
 from fluent_rom.rom.model import Model
-from fluent_rom.rom.pace import check_pace, retune
+from fluent_rom.rom.pace import check_pace, drifts, retune
 from fluent_rom.rom.polish.descent import polish, seconds_wanted
 from fluent_rom.rom.polish.layout import MeshLayout, lay_out
 from fluent_rom.rom.problem import Problem
@@ -34,6 +39,8 @@ from fluent_rom.rom.training import Report, train
 
 TIMED_POINTS = 512
 SECONDS_A_VALUE = 4e-8  # of the least-squares finish, for each mode of each sample and field
+SECONDS_A_STORED_VALUE = 4e-8  # to assemble and save, for each mode of each cell and field
+SPARSEST_TIMED = 64  # so that a large mesh is timed on several passes, as it will be evaluated
 LEAST_TRAINING = 1.0  # seconds, however small the budget
 LEAST_LEFT = 0.05  # of a training that has not ended
 POLISH_SHARE = 0.6  # of the budget, at most; half as much with the many modes of a changing flow
@@ -49,6 +56,7 @@ class Job:
     deadline: float | None
     steps: int | None
     full_fields: bool
+    rereading: float  # the seconds that the finish from full fields will take to read them
     infer: Sequence[str]
     device: torch.device
     rng: np.random.Generator
@@ -97,11 +105,9 @@ def _learn_stage(
         )
     device, leads = job.device, job.cluster.rank == 0
     trainers, groups = build_trainers(problem, recipe, device, job.rng, infers, job.cluster)
-    table = Table(problem, [trainer.network for trainer in trainers], groups)
+    table = Table(problem, [trainer.network for trainer in trainers], groups, pool)
     polished = leads and recipe.polish and (infers or not job.full_fields)
-    layout, last_step, end = _plan(
-        pool, table, lay_out(problem, device) if polished else None, job.deadline
-    )
+    layout, last_step, end = _plan(pool, table, polished, job)
     (exact,) = job.cluster.agreed(bool(layout or (job.full_fields and table.separable)))
     rounds = ROUNDS_BEFORE_POLISH if exact else None
     interrupted = _train_keeping(pool, problem, trainers, job, last_step, rounds, checkpoint, stage)
@@ -125,6 +131,8 @@ def _learn_stage(
             pool, layout, estimate, log_viscosity if infers else None, end, most, job.report
         )
     if table.separable:
+        fade_noisy_harmonics(problem, estimate)
+        estimate.drifts = drifts(problem, estimate)
         streams = job.full_fields and len(problem.spare_times) and not problem.evidence.scattered
         (finish_from_fields if streams else finish_from_samples)(problem, estimate)
 
@@ -141,21 +149,22 @@ def _learn_stage(
 
 
 def _plan(
-    pool: Executor, table: Table, layout: MeshLayout | None, deadline: float | None
+    pool: Executor, table: Table, polished: bool, job: Job
 ) -> tuple[MeshLayout | None, float | None, float | None]:
     """The finish on the mesh if there is time for it, and when training and that must end."""
-    if deadline is None:
-        return layout, None, None
     problem = table.problem
+    if job.deadline is None:
+        return lay_out(problem, job.device) if polished else None, None, None
     evaluating, finishing = _seconds_after_training(problem, table)
-    left = deadline - finishing - evaluating - time.monotonic()
-    if left < LEAST_TRAINING:
+    end = job.deadline - finishing - job.rereading
+    if (left := end - evaluating - time.monotonic()) < LEAST_TRAINING:
         problem.notes.append("Reading and saving use up the budget. Give a larger --budget.")
         return None, time.monotonic() + LEAST_TRAINING, None
-    last_step = time.monotonic() + left
     share = POLISH_SHARE / (2 if isinstance(problem.basis, Modulated) else 1)
-    last_step -= min(share * left, seconds_wanted(pool, layout)) if layout else 0
-    return layout, last_step, deadline - finishing
+    if not (polished and (layout := lay_out(problem, job.device, share * left))):
+        return None, end - evaluating, end
+    wanted, left = seconds_wanted(pool, layout), end - evaluating - time.monotonic()
+    return layout, end - evaluating - min(share * left, wanted), end
 
 
 def _train_keeping(
@@ -192,10 +201,11 @@ def _train_keeping(
 def _seconds_after_training(problem: Problem, table: Table) -> tuple[float, float]:
     """To evaluate the modes, timed on a few cells, and for the least-squares finish."""
     centres = problem.case.geometry.centres
-    some = centres[:: len(centres) // TIMED_POINTS + 1]
+    some = centres[:: min(len(centres) // TIMED_POINTS + 1, SPARSEST_TIMED)]
     table.modes(some[:8])
     started = time.monotonic()
     shapes = table.modes(some)[0]
     evaluating = (time.monotonic() - started) * len(centres) / len(some)
     rows = len(problem.training) * table.separable
-    return 1.3 * evaluating, 0.4 + SECONDS_A_VALUE * rows * shapes[..., 0].size
+    seconds = SECONDS_A_VALUE * rows + SECONDS_A_STORED_VALUE * len(centres)
+    return 1.15 * evaluating, 0.3 + seconds * shapes[..., 0].size

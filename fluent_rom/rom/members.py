@@ -14,7 +14,7 @@ from fluent_rom.rom.basis import Modulated
 from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.features import Features, scatter_centres
 from fluent_rom.rom.groups import Groups
-from fluent_rom.rom.jets import Trunk
+from fluent_rom.rom.jets import Layer, Trunk
 from fluent_rom.rom.losses import Misfit, Residual, residual_times
 from fluent_rom.rom.moving import motion_modes
 from fluent_rom.rom.network import Network
@@ -23,12 +23,11 @@ from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.recipe import MOVING_DROPOUT, Recipe
 from fluent_rom.rom.sampling import activity
 from fluent_rom.rom.separable import Separable
-from fluent_rom.rom.spacetime import SpaceTime
+from fluent_rom.rom.spacetime import SpaceTime, Waves
 from fluent_rom.rom.trainer import Lesson, Trainer
 from fluent_rom.rom.walls import Walls
 
 CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
-AHEAD = 0.15  # of the window
 SAMPLES_A_SITE = 4
 MOST_CHECKED = 3000
 MOST_FOR_ACTIVITY = 100_000
@@ -89,7 +88,7 @@ def build_trainers(
     join = None
     if recipe.separable:
         groups = np.unique(training.place, return_inverse=True)[1]
-        chances = _site_chances(training, groups, points, interest[collocation.cells])
+        chances = site_chances(training, groups, points, interest[collocation.cells])
         lessons = [lesson(training, groups, chances, None)] * recipe.members
     else:
         join = Groups(training, recipe.members)
@@ -123,8 +122,8 @@ def _network(
     if not recipe.separable:
         moves = case.conditions.moving_mesh
         return SpaceTime(
-            Trunk(case.dimension + 1, recipe.width, recipe.blocks, recipe.shortcuts),
-            fields=fields,
+            Trunk(Waves(case.dimension, recipe.width), recipe.blocks, recipe.shortcuts),
+            levels=np.nan_to_num(scales.values(_means(problem.training))),
             origin=float(problem.times.mean()),
             time_unit=scales.time,
             dropout=MOVING_DROPOUT if recipe.dropout and moves else recipe.dropout,
@@ -137,12 +136,16 @@ def _network(
     features = Features(centres, walls, points[:5000])
     return Separable(
         features,
-        Trunk(features.count, recipe.width, recipe.blocks, recipe.shortcuts),
+        Trunk(Layer(features.count, recipe.width), recipe.blocks, recipe.shortcuts),
         problem.basis,
         fields=fields,
         time_unit=scales.time,
         wave_vector=_wave_vector(problem),
     )
+
+
+def _means(samples: Samples) -> Array:
+    return np.ma.masked_invalid(samples.values[samples.interior]).mean(axis=0).filled(np.nan)
 
 
 def _scaled_surface(problem: Problem, zone: str) -> Surface:
@@ -153,9 +156,8 @@ def _scaled_surface(problem: Problem, zone: str) -> Surface:
 
 def _wave_vector(problem: Problem) -> Array:
     """That of the fundamental, carried along by the mean stream; none if there is no stream."""
-    samples, axes = problem.training, problem.case.dimension
-    velocities = np.ma.masked_invalid(samples.values[samples.interior, :axes])
-    stream = np.array(problem.case.conditions.inflow or velocities.mean(axis=0).filled(0))
+    axes = problem.case.dimension
+    stream = np.nan_to_num(problem.case.conditions.inflow or _means(problem.training)[:axes])
     if np.linalg.norm(stream) < 0.3 * problem.scales.speed:
         return np.zeros(axes)
     turning = 2 * np.pi * problem.basis.frequency * problem.scales.length
@@ -171,8 +173,6 @@ def _residual(
             span = (span[0], span[0] + 1 / basis.frequency)
         # An odd count, so that a long window's times do not fall into step with each other's phase.
         count = count + 1 if isinstance(basis, Modulated) or basis.count else 1
-    else:  # the equations carry such a network a little way past its data
-        span = (span[0], span[1] + AHEAD * (span[1] - span[0]))
     times, moving = residual_times(span, count), None
     if sway is not None:
         shapes = sway[:, at.cells].transpose(1, 2, 0) / problem.scales.length
@@ -188,13 +188,15 @@ def _residual(
     )
 
 
-def _site_chances(samples: Samples, groups: Array, points: Array, interest: Array) -> Array:
+def site_chances(
+    samples: Samples, groups: Array, points: Array, interest: Array, boundary_weight: float = 3
+) -> Array:
     """Every cell counts alike in the score, so a sample that stands for many is drawn more."""
     counts = np.bincount(groups)
     inner = np.bincount(groups, samples.interior)
     stands_for = np.bincount(groups, samples.weight) / np.maximum(inner, 1)
     typical = np.median(samples.weight[samples.interior])
-    stands_for = np.where(inner > 0, stands_for, 3 * typical)
+    stands_for = np.where(inner > 0, stands_for, boundary_weight * typical)
     where = samples.point[counts.cumsum() - counts]
     nearby = interest[KDTree(points).query(where, eps=1)[1]]
     chances = stands_for**0.6 * counts**0.5 * nearby**0.5

@@ -12,23 +12,28 @@ from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.tabulate import Estimate
 from fluent_rom.rom.trainer import Trainer
 
-MOST_SAMPLES = 20_000
+MOST_SAMPLES = 40_000
+LATE = 0.1  # the share of the window that counts as its end
+PAST_THE_END = 2.0  # a steady drift adds so many times as much just beyond the end as in it
 CHECKED_POINTS = 1500
 LEAST_STEPS = 150  # before that the derivatives say little
 WRONG_PACE = 0.35
 EXPLAINED = 0.25  # the share of the residual that another pace must remove
 
 
-def frequency_shift(estimate: Estimate, samples: Samples, values: Array) -> tuple[float, float]:
+def frequency_shift(
+    estimate: Estimate, samples: Samples, values: Array | None = None
+) -> tuple[float, float]:
     """The relative change of frequency that best explains the misses, and its standard error.
 
-    The modes cannot have taken that change up, since it is odd about the middle of the window.
+    The modes take up little of that change, since it is odd about the middle of the window.
     """
     table = estimate.table
     basis, scales, nudge = table.basis, table.problem.scales, 1e-4
     faster = replace(basis, frequency=basis.frequency * (1 + nudge))
-    slopes = (estimate.at(samples, faster) - estimate.at(samples)) / nudge / scales.units
-    misses = (samples.values - values) / scales.units
+    present = estimate.at(samples)
+    slopes = (estimate.at(samples, faster) - present) / nudge / scales.units
+    misses = (samples.values - (present if values is None else values)) / scales.units
     slopes[np.isnan(misses)] = 0
     misses, size = np.nan_to_num(misses), np.vdot(slopes, slopes) + 1e-300
     shift = np.vdot(slopes, misses) / size
@@ -50,13 +55,32 @@ def retune(estimate: Estimate) -> None:
     problem = estimate.table.problem
     if not estimate.table.basis.periodic or problem.frequency_doubt is not None:
         return
-    samples = problem.training[problem.training.interior]
-    samples = samples[np.arange(0, len(samples), len(samples) // MOST_SAMPLES + 1)]
-    shift = frequency_shift(estimate, samples, estimate.at(samples))[0]
+    samples = _some_training(problem)
+    shift = frequency_shift(estimate, samples)[0]
     before = estimate.at(problem.held_out)
     problem.basis = replace(problem.basis, frequency=problem.basis.frequency * (1 + shift))
     estimate.table.basis = problem.basis
     estimate.held_out += estimate.at(problem.held_out) - before
+
+
+def drifts(problem: Problem, estimate: Estimate) -> Array:
+    """By how much each field's square error just past the window exceeds that within it.
+
+    A cycle that has not quite settled fits its middle best, and is forecast from its end.
+    """
+    if not problem.basis.periodic:
+        return np.zeros(len(estimate.shapes))
+    samples = _some_training(problem)
+    late = samples.time >= np.quantile(samples.time, 1 - LATE)
+    squares = np.ma.masked_invalid(samples.values - estimate.at(samples)) ** 2
+    whole = np.ma.average(squares, 0, samples.weight)
+    excess = np.ma.average(squares[late], 0, samples.weight[late]) - whole
+    return PAST_THE_END * np.ma.filled(excess, 0).clip(0)
+
+
+def _some_training(problem: Problem) -> Samples:
+    samples = problem.training[problem.training.interior]
+    return samples[np.arange(0, len(samples), len(samples) // MOST_SAMPLES + 1)]
 
 
 @torch.no_grad()

@@ -145,5 +145,8 @@ def _spare_places(samples: Samples, rng: np.random.Generator) -> Array:
     known = np.column_stack([np.bincount(place, c) > 0 for c in np.isfinite(samples.values).T])
     kinds = np.unique(known, axis=0, return_inverse=True)[1]
     order = np.lexsort((rng.random(len(places)), kinds))
-    stride = min(round(1 / HELD_OUT_PLACES), len(places))
+    # A place that was sure to be sampled stands for no other, and so says nothing of the others.
+    chanced = order[np.bincount(place, samples.weight > 1)[order] > 0]
+    order = chanced if len(chanced) > len(order) / 2 else order
+    stride = min(round(1 / HELD_OUT_PLACES), len(order))
     return np.isin(place, order[stride // 2 :: stride])

@@ -10,8 +10,10 @@ from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.samples import Samples
 from fluent_rom.flow.snapshot import Snapshot
+from fluent_rom.rom.walls import Walls
 
 PILOT_SHARE = 0.35  # of the first snapshot's samples: spread evenly, to learn where the flow varies
+EDGE_SHARE, EDGE_REACH = 0.1, 3.0  # of the samples, at most; and in sizes of a cell
 GOLDEN = (5**0.5 - 1) / 2
 MOST_PROBED = 30_000  # points at which the activity is worked out
 
@@ -64,7 +66,7 @@ class LatinHypercube(Sampler):
 
 
 class Adaptive(Sampler):
-    """Follows the mesh's own density, and adds to it where the first samples vary most."""
+    """Follows the mesh's own density, and adds at sharp edges and where the first samples vary."""
 
     _chances: Array | None = None
     _offset = 0.0
@@ -80,8 +82,12 @@ class Adaptive(Sampler):
         pilot = self._spread(snapshot, even)
         seen = self.read(snapshot, pilot, even[pilot])
         interest = activity(seen.point, standardised(seen.values), centres) ** 0.5
-        self._chances = np.minimum(self.count * interest / interest.sum(), 1)
-        rest = np.minimum((self.count - len(pilot)) * interest / interest.sum(), 1)
+        edges = _at_sharp_edges(snapshot.geometry, int(EDGE_SHARE * self.count))
+        self._chances, rest = (
+            np.minimum((count - len(edges)) * interest / interest.sum(), 1)
+            for count in (self.count, self.count - len(pilot))
+        )
+        self._chances[edges] = rest[edges] = 1
         cells = np.union1d(pilot, self._spread(snapshot, rest))
         return self.read(snapshot, cells, (even + rest - even * rest)[cells])
 
@@ -101,6 +107,19 @@ class Adaptive(Sampler):
 
 
 SAMPLERS = {"auto": Adaptive, "lhs": LatinHypercube}
+
+
+def _at_sharp_edges(geometry: Geometry, most: int) -> Array:
+    """The cells nearest to walls' convex edges, where no smooth function follows the solver."""
+    if not (isinstance(geometry, Mesh) and geometry.walls):
+        return np.zeros(0, int)
+    walls = Walls([geometry.surface(zone) for zone in geometry.walls])
+    reaches = EDGE_REACH * cell_sizes(geometry)
+    farthest = 2 * EDGE_REACH * walls.radii[walls.at_edges].max(initial=0)
+    edges = KDTree(walls.centres[walls.at_edges])
+    gaps = edges.query(geometry.centres, distance_upper_bound=farthest)[0] / reaches
+    near = np.flatnonzero(gaps < 1)
+    return near[np.argsort(gaps[near], kind="stable")[:most]]
 
 
 def standardised(values: Array) -> Array:

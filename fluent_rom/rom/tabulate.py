@@ -1,6 +1,7 @@
 """Evaluate trained networks on the mesh once, so that predicting needs them no more."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 import torch
@@ -27,9 +28,10 @@ class Table:
     """
 
     def __init__(
-        self, problem: Problem, networks: Sequence[Network], groups: Groups | None
+        self, problem: Problem, networks: Sequence[Network], groups: Groups | None, pool: Executor
     ) -> None:
         self.groups = groups
+        self.each = pool.map if next(networks[0].parameters()).is_cpu else map
         self.problem, self.networks, self.basis = problem, networks, problem.basis
         start, stop = problem.times[[0, -1]].tolist()
         self.times = problem.times[-1:]
@@ -49,14 +51,15 @@ class Table:
             self.times = np.linspace(start, stop, terms)
         self.matrix = Projection(self.basis, self.times).matrix(1e-10)
 
-    @torch.no_grad()
     def modes(self, points: Array) -> tuple[Array, Array]:
         """The members' mean as (field, mode, point), and their rms spread as (field, point)."""
         scales, times = self.problem.scales, self.problem.times
         energy = self.basis(times[:: len(times) // 16 + 1]).astype(np.float32)
         means = np.empty((len(scales.units), energy.shape[1], len(points)), np.float32)
         spreads = np.empty((len(scales.units), len(points)), np.float32)
-        for first in range(0, len(points), SITES_A_PASS):
+
+        @torch.no_grad()
+        def fill(first: int) -> None:
             part = slice(first, first + SITES_A_PASS)
             sites = self._sites(points[part])
             members = np.stack([self._modes(network, sites) for network in self.networks])
@@ -65,6 +68,8 @@ class Table:
             means[..., part] = mean.transpose(1, 2, 0)
             apart = (members - mean).reshape(-1, energy.shape[1]) @ energy.T
             spreads[:, part] = np.sqrt((apart**2).reshape(*members.shape[:3], -1).mean((0, 3))).T
+
+        list(self.each(fill, range(0, len(points), SITES_A_PASS)))
         return means, spreads
 
     @torch.no_grad()
@@ -109,7 +114,9 @@ class Estimate:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.shapes, self.spreads = table.modes(table.problem.case.geometry.centres)
-        self.changes = np.zeros_like(self.spreads)  # rms, that the finish had yet to make
+        self.changes = np.zeros_like(self.spreads)  # rms, in the later part of the finish
+        self.drifts = np.zeros(len(self.shapes))  # what a forecast adds to the square error
+        self.imbalances = np.zeros_like(self.spreads[0])  # that it left, as scaled velocities
         self.held_out = self.at(table.problem.held_out)
 
     def at(self, samples: Samples, basis: Harmonics | None = None) -> Array:

@@ -58,7 +58,7 @@ class Trainer:
         self.optimiser: torch.optim.Optimizer = (
             SOAP(self.parameters, betas=(0.92, 0.98), weight_decay=0.0)
             if recipe.optimiser == "soap"
-            else torch.optim.Adam(self.parameters)
+            else torch.optim.Adam(self.parameters, foreach=True)
         )
         self.weight = FIRST_WEIGHT if recipe.residual_weight is None else recipe.residual_weight
         self.steps, self.error = 0, np.inf

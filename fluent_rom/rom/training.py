@@ -35,17 +35,22 @@ class _Round:
             return steps / self.steps if self.steps > 0 else 1.0
         return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
 
-    def run(self, trainer: Trainer) -> None:
-        first, device = trainer.steps, trainer.parameters[0].device
-        while True:
-            cooled = 0 if self.interrupted is None else time.monotonic() - self.interrupted
-            progress, cooled = trainer.cluster.agreed(self.progress(trainer.steps - first), cooled)
-            if progress >= 1 or cooled >= COOLING:
-                break
-            with stepping(device):
-                trainer.step(progress, self.peak * (1 - progress) * (1 - cooled / COOLING))
+    def run(self, trainers: Sequence[Trainer]) -> None:
+        """Take turns with the trainers that share this thread."""
+        leader = trainers[0]
+        first, device = leader.steps, leader.parameters[0].device
         with stepping(device):
-            trainer.finish()
+            while True:
+                cooled = 0 if self.interrupted is None else time.monotonic() - self.interrupted
+                progress, cooled = leader.cluster.agreed(
+                    self.progress(leader.steps - first), cooled
+                )
+                if progress >= 1 or cooled >= COOLING:
+                    break
+                for trainer in trainers:
+                    trainer.step(progress, self.peak * (1 - progress) * (1 - cooled / COOLING))
+            for trainer in trainers:
+                trainer.finish()
 
 
 def train(
@@ -86,7 +91,10 @@ def _train_round(
     pool: Executor, trainers: Sequence[Trainer], this: _Round, title: str, report: Report
 ) -> bool:
     first = trainers[0].steps
-    jobs = [pool.submit(this.run, trainer) for trainer in trainers]
+    # Threads pay on cores of their own, and with steps that leave Python for long enough.
+    apart = trainers[0].recipe.separable and trainers[0].parameters[0].is_cpu
+    teams = [[trainer] for trainer in trainers] if apart else [trainers]
+    jobs = [pool.submit(this.run, team) for team in teams]
     try:
         while wait(jobs, timeout=0.25).not_done:
             error = _held_out_error(trainers)

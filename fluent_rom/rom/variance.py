@@ -17,7 +17,12 @@ GAUSSIAN_MEDIAN = 0.455  # of a squared normal deviate
 EVEN = 1.5  # misses whose mean square is under this many times a Gaussian's are noise
 FEWEST_FOR_NOISE = 100
 SEEN = 2.5  # standard errors
-UNDERSTATED = 2.0  # a few places seldom include the worst, which make up most of the mean square
+UNDERSTATED = 3.0  # a few places seldom include the worst, which make up most of the mean square
+HIDDEN = 0.2  # standard errors, for an error that does not show
+ODD_TIME = 2.0  # times the median time's mean square
+BUILD_UP = 2.7  # the error over the imbalance, for each cell between two places
+BALANCE_SAY = 0.7  # its weight in a geometric mean with the held-out error
+FROM_HELD_OUT = (0.1, 10.0)  # the most that it may move the square of that error
 
 
 def expected_variances(problem: Problem, estimate: Estimate) -> Array:
@@ -37,14 +42,43 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
         signs = _signs(estimate, field, cells, near, scarcity)
         squares, weights = misses[known] ** 2, held_out.weight[known]
         if problem.few_places:
-            size = np.average(squares, weights=weights) - noise_variance(squares)
-            size = max(
-                UNDERSTATED * size, np.mean(estimate.changes[field] ** 2), 0.05 * squares.mean()
-            )
+            size = _from_few(problem, estimate, field, squares)
             variances[field] = size * signs.mean(axis=1)[nearest]
         else:
+            if len(problem.times) == 1 and weights.mean() > 2:
+                squares = squares * (1 - 1 / weights)  # the sampled cell itself is now known
+            if problem.basis.periodic:
+                squares = _without_odd_times(held_out.time[known], squares, weights)
             variances[field] = _carried_over(signs, at_samples[known], squares, weights)[nearest]
+        if not noise_variance(squares):
+            variances[field] *= 1 + estimate.drifts[field] / (variances[field].mean() + 1e-30)
     return variances
+
+
+def _from_few(problem: Problem, estimate: Estimate, field: int, squares: Array) -> float:
+    """A handful of places is a rough guide. A better one is the imbalance that the finish has
+    left, which builds up to an error on the way from one sampled place to the next.
+    """
+    if noise := noise_variance(squares):
+        return _beyond_noise(squares, np.ones(len(squares)), noise)
+    size = UNDERSTATED * squares.mean()
+    axes, samples = problem.case.dimension, problem.training[problem.training.interior]
+    if field > axes or not estimate.imbalances.any():
+        return size
+    places = len(np.unique(samples.place[np.isfinite(samples.values[:, :axes]).any(axis=1)]))
+    cells_between = max(len(estimate.imbalances) / max(places, 1), 1) ** (1 / axes)
+    built_up = BUILD_UP * cells_between * problem.scales.units[field]
+    from_balance = built_up**2 * np.mean(estimate.imbalances.astype(float) ** 2)
+    return size * np.clip((from_balance / (size + 1e-300)) ** BALANCE_SAY, *FROM_HELD_OUT)
+
+
+def _without_odd_times(times: Array, squares: Array, weights: Array) -> Array:
+    """Holding a time out may open a gap among the phases, which the model itself will not have."""
+    moment = np.unique(times, return_inverse=True)[1]
+    means = np.bincount(moment, weights * squares) / np.bincount(moment, weights)
+    if np.bincount(moment).min() < FEWEST_FOR_NOISE:
+        return squares
+    return squares * np.minimum(ODD_TIME * np.median(means) / (means + 1e-300), 1)[moment]
 
 
 def noise_variance(squares: Array) -> float:
@@ -54,6 +88,13 @@ def noise_variance(squares: Array) -> float:
         return 0.0
     noise = float(np.median(squares)) / GAUSSIAN_MEDIAN
     return noise if squares.mean() < EVEN * noise else 0.0
+
+
+def _beyond_noise(squares: Array, weights: Array, noise: float) -> float:
+    """The model's own square error. What the noise hides lies somewhere below the doubt."""
+    excess = np.average(squares, weights=weights) - noise
+    doubt = noise * np.sqrt(2 * (weights**2).sum()) / weights.sum()
+    return excess if excess > SEEN * doubt else HIDDEN * doubt
 
 
 def _scarcity(problem: Problem, tree: KDTree, near: Array) -> Array:
@@ -66,25 +107,26 @@ def _scarcity(problem: Problem, tree: KDTree, near: Array) -> Array:
 
 
 def _signs(estimate: Estimate, field: int, cells: Array, near: Array, scarcity: Array) -> Array:
-    """As (cell, sign), each with a mean of 1: a constant, the members' spread, the change that
-    the finish had yet to make, and how much the field varies where samples are scarce.
+    """As (cell, sign), each with a mean of 1: a constant, the members' spread, the finish's late
+    change, and its imbalance and the field's variation where samples are scarce.
     """
     shapes = estimate.shapes[field][:, cells].astype(float)
     differences = sum(((shapes - shapes[:, column]) ** 2).sum(axis=0) for column in near.T)
     stirring = (shapes[1:] ** 2).sum(axis=0)
     signs = [estimate.spreads[field, cells] ** 2, estimate.changes[field, cells] ** 2]
-    signs += [differences * scarcity, stirring * scarcity]
+    signs += [
+        estimate.imbalances[cells] ** 2 * scarcity,
+        differences * scarcity,
+        stirring * scarcity,
+    ]
     signs = [sign.astype(float)[near].mean(axis=1) for sign in signs]
     return np.column_stack([np.ones(len(cells)), *(s / s.mean() for s in signs if s.any())])
 
 
 def _carried_over(signs: Array, places: Array, squares: Array, weights: Array) -> Array:
-    mean = np.average(squares, weights=weights)
     if noise := noise_variance(squares):
-        doubt = noise * np.sqrt(2 * (weights**2).sum()) / weights.sum()
-        # What the noise hides lies somewhere below the doubt, and gets half of its root.
-        size = mean - noise if mean - noise > SEEN * doubt else doubt / 4
-        return size * signs.mean(axis=1)
+        return _beyond_noise(squares, weights, noise) * signs.mean(axis=1)
+    mean = np.average(squares, weights=weights)
     mix, seen = np.full(signs.shape[1], squares.mean() + 1e-300), signs[places]
     for _ in range(30):  # towards the greatest likelihood of normal misses
         expected = seen @ mix

@@ -37,6 +37,7 @@ class Walls:
         self.curvatures = np.einsum("fki,fki,fk->f", steps, turns, same_side) / (
             np.einsum("fki,fki,fk->f", steps, steps, same_side) + 1e-300
         )
+        self.at_edges = (~same_side & (np.einsum("fki,fki->fk", steps, turns) > 0)).any(axis=1)
 
     def _search(self, points: Array, count: int, slack: float = 0.01) -> Array:
         ranks = range(1, min(count, len(self.centres)) + 1)

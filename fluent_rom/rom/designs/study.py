@@ -22,8 +22,9 @@ from fluent_rom.rom.designs.runs import Run, central
 from fluent_rom.rom.designs.stacks import Stack, interpolate
 from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.features import Features, scatter_centres
-from fluent_rom.rom.jets import Trunk
+from fluent_rom.rom.jets import Layer, Trunk
 from fluent_rom.rom.losses import Misfit
+from fluent_rom.rom.members import site_chances
 from fluent_rom.rom.physics import choose_collocation, choose_equations
 from fluent_rom.rom.sampling import activity
 from fluent_rom.rom.scales import find_scales
@@ -39,7 +40,6 @@ SETS, TIMES = 64, 16  # of pairs of such a design and a phase
 MOST_SAMPLES = 1_500_000  # of all runs' interiors, and as many of their boundaries
 MOST_FOR_ACTIVITY, MOST_CHECKED = 50_000, 1000
 SAMPLES_A_SITE = 4
-BOUNDARY_SHARE = 0.3  # of the draws, at most
 
 
 class Study:
@@ -128,7 +128,7 @@ class Study:
             torch.default_generator.manual_seed(int(self.rng.integers(2**62)))
             return DesignNetwork(
                 features,
-                Trunk(features.count, WIDTH, BLOCKS),
+                Trunk(Layer(features.count, WIDTH), BLOCKS),
                 Waves(1.0, count, degrees=tuple(self.powers.sum(axis=1).tolist())),
                 fields=len(self.names),
                 time_unit=1.0,
@@ -168,17 +168,8 @@ class Study:
         return misfit
 
     def _chances(self, samples: Samples, site: Array) -> Array:
-        counts, inner = np.bincount(site), np.bincount(site, samples.interior)
-        # Every cell counts alike in the score, so a sample that stands for many is drawn more.
-        stands_for = np.bincount(site, samples.weight) / np.maximum(inner, 1)
-        stands_for[inner == 0] = np.median(samples.weight[samples.interior])
-        tree = KDTree(self.scales.points(self.case.geometry.centres))
-        nearest = tree.query(samples.point[counts.cumsum() - counts], eps=1)[1]
-        chances = stands_for**0.6 * np.sqrt(counts * self.interest[nearest])
-        if (rim := inner < counts).any() and not rim.all():
-            allowed = BOUNDARY_SHARE / (1 - BOUNDARY_SHARE) * chances[~rim].sum()
-            chances[rim] *= min(allowed / chances[rim].sum(), 1)
-        return chances
+        centres = self.scales.points(self.case.geometry.centres)
+        return site_chances(samples, site, centres, self.interest, boundary_weight=1)
 
     def _residual(self, network: DesignNetwork, seen: Array, tie: Array) -> DesignResidual:
         """The fluid and the frequency between the designs come from the runs `seen`."""

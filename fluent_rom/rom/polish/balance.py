@@ -48,11 +48,12 @@ class Balance:
         self.friction = equations.viscosity * stencils.laplacian
         slopes = [equations.pressure_unit * part for part in stencils.pressure_gradient]
         self.to_faces, self.device = stencils.linear, device
+        diffusion = stencils.diffusion if equations.eddy else Matrix(stencils.diffusion.shape)
         self.patches = [
             Patch(
                 cells,
                 links.divergence,
-                [stencils.diffusion, stencils.central, stencils.upwind, *fluxes],
+                [diffusion, stencils.central, stencils.upwind, *fluxes],
                 [self.friction, *slopes],
                 single(clock, device),
             )

@@ -1,5 +1,6 @@
 """Minimise the misfit and the imbalance together by L-BFGS, watched by the held-out samples."""
 
+import math
 import time
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -20,8 +21,6 @@ MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_CHECKS, TRIAL_SHARE = 5, 0.04  # for each scheme: at most so many, and so much of the time
-SLOWEST = 0.75
-HASTE = 0.6  # L-BFGS speeds up as it goes, so a steady rate overstates what is left
 VISCOSITY_GAIN = 20.0
 AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
 
@@ -53,8 +52,8 @@ class _Descent:
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
         self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
         self.steps = self.checks = self.last_gain = 0
-        self.error, self.loss = self.unit, np.inf
-        self.milestones = [(self.change, self.error)]  # at the last two powers of two
+        self.loss = np.inf
+        self.milestones = [self.change]  # at the last two powers of two
         sizes = layout.links.volumes[:, None] ** (1 / layout.mesh.dimension)
         self.trust = single(layout.rim.trust * sizes[:, 0] ** 2, layout.device)
         # As in training: the less the samples have taught, the more the equations count.
@@ -115,19 +114,23 @@ class _Descent:
         if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
         if self.checks & (self.checks - 1) == 0:
-            self.milestones = [self.milestones[-1], (self.change, self.error)]
+            self.milestones = [self.milestones[-1], self.change]
         # A handful of probes is a rough judge, and blind to gains in the gaps between them.
         few = self.task.layout.problem.few_places
         if error < self.least + (1.0 if few else 0.05) * margin:
-            self.change, self.viscosity, self.error = change, float(viscosity), error
+            self.change, self.viscosity = change, float(viscosity)
             if few and loss < 0.98 * self.loss:
                 self.last_gain, self.loss = self.checks, loss
 
-    def remaining(self) -> Tensor:
-        """The rms change that is still to come, as (cell, field), if it shrinks as it has."""
-        change, error = self.milestones[0]
-        shrinking = min((self.error / error) ** 0.5, SLOWEST)
-        return (self.change - change).norm(dim=2) * HASTE * shrinking / (1 - shrinking)
+    def leftovers(self) -> tuple[Tensor, Tensor]:
+        """The rms change since a milestone as (cell, field), and each cell's weighted imbalance."""
+        nodes = self.task.layout.rim.extend(self.task.start + self.change)
+        squares = torch.zeros_like(self.trust)
+        for patch in self.balance.patches:
+            squares[patch.cells] = (
+                patch(nodes[patch.nodes], math.exp(self.viscosity)).square().sum((1, 2))
+            )
+        return (self.change - self.milestones[0]).norm(dim=2), (self.trust * squares).sqrt()
 
     @property
     def stalled(self) -> bool:
@@ -181,5 +184,6 @@ def polish(
     change = best.change * (1 if problem.few_places else task.held_out.shares(best.change))
     estimate.shapes[: layout.fields] += layout.to_shapes(change)
     estimate.held_out[:, : layout.fields] += on_host(task.held_out.read(change)) * layout.units
-    estimate.changes[: layout.fields] = (on_host(best.remaining()) * layout.units).T
+    lately, estimate.imbalances = map(on_host, best.leftovers())
+    estimate.changes[: layout.fields] = (lately * layout.units).T
     return best.steps, best.viscosity, interrupted

@@ -21,20 +21,28 @@ from fluent_rom.rom.polish.rim import Rim
 from fluent_rom.rom.polish.stencils import Links, Stencils, scaled
 from fluent_rom.rom.problem import Problem
 
-MOST_VALUES = 12_000_000  # cells times quadrature times, which bounds the memory
+# Entries are those of the stencils, and values those of the faces at all times.
+BYTES_AN_ENTRY, BYTES_A_VALUE, MOST_BYTES = 170, 60, 3e9
+LEAST_SECONDS_AN_ENTRY, LEAST_SECONDS_A_VALUE = 8e-7, 5e-7  # to set up, and for a dozen steps
 TIMES_A_MODE = 1.25
 VALUES_A_PATCH = 80_000  # small enough to stay in the processor's cache
 
 
-def lay_out(problem: Problem, device: torch.device) -> "MeshLayout | None":
-    """None unless the momentum balance holds, on a mesh that is not overset or too large."""
+def lay_out(problem: Problem, device: torch.device, seconds: float = np.inf) -> "MeshLayout | None":
+    """None unless the momentum balance holds, on a mesh that is neither overset nor too large for
+    the memory or for the `seconds` that the finish can have.
+    """
     mesh, equations = problem.case.mesh, problem.equations
     if mesh is None or "interior" not in mesh.zones.values():
         return None
     if not equations.momentum or any(s.live_cells() is not None for s in problem.case.stored[-1:]):
         return None
-    times = _quadrature(problem)
-    if len(mesh.centres) * max(len(times), 12) > MOST_VALUES:
+    times, cells = _quadrature(problem), len(mesh.centres)
+    faces = sum(zone.count for zone in mesh.face_zones.values())
+    entries, values = faces * (2 * faces / cells) ** 2, faces * mesh.dimension * len(times)
+    if BYTES_AN_ENTRY * entries + BYTES_A_VALUE * values > MOST_BYTES:
+        return None
+    if LEAST_SECONDS_AN_ENTRY * entries + LEAST_SECONDS_A_VALUE * values > seconds:
         return None
     layout = MeshLayout(problem, mesh, times, for_sparse_work(device))
     return layout if layout.rim.trust.any() else None
