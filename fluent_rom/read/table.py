@@ -185,7 +185,7 @@ def _parse(body: str, layout: Layout, path: Path) -> pd.DataFrame:
     commas = layout.separator != "," and "," in body
     quoted_commas = '"' in body and re.search(r'"[-+]?\d+,\d', body)
     # The faster parser rounds rightly up to 15 digits, and Fluent's exports have 10.
-    many_digits = len(body) < WIDE_HEAD or re.search(r"\d{11}", body[:WIDE_HEAD])
+    many_digits = len(body) < WIDE_HEAD or re.search(r"\d{11}", body[:HEAD] + body[-HEAD:])
     words = {i: str for i, numeric in enumerate(layout.numeric) if not numeric}
     try:
         frame = pd.read_csv(
