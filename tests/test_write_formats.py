@@ -16,6 +16,7 @@ from made_flows import EVERY_SHAPE, case_on, least_squares_model, mesh_of, waves
 
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.mesh import Mesh
+from fluent_rom.write import vtu
 from fluent_rom.write.formats import write
 
 TIMES = (0.1, 0.2, 0.4)
@@ -111,6 +112,20 @@ def test_xdmf_says_where_regrouped_cells_came_from(tmp_path):
     assert volumes == pytest.approx([plain[cell][2] for cell in data["cell-index"]])
     with pytest.raises(InputError, match="polyhedra"):
         write(case_on(mesh_of([EVERY_SHAPE[1][0]]), waves), tmp_path / "out.xdmf")
+
+
+@pytest.mark.parametrize("block", [8, 100])  # arrays end with a whole block, or with part of one
+def test_packed_polyhedra_read_as_plain_ones_do(tmp_path, monkeypatch, block):
+    case = case_on(mesh_of([shape[0] for shape in EVERY_SHAPE]), waves, TIMES)
+    plain = read_at(write(case, tmp_path / "plain.pvd").path, TIMES[-1])
+    monkeypatch.setattr(vtu, "MOST_UNPACKED", 0)
+    monkeypatch.setattr(vtu, "BLOCK", block)
+    written = write(case, tmp_path / "packed.pvd")
+    assert b"ZLib" in min(written.folder.iterdir()).read_bytes()
+    packed = read_at(written.path, TIMES[-1])
+    assert packed.compute_cell_sizes()["Volume"] == pytest.approx([s[2] for s in EVERY_SHAPE])
+    assert np.array_equal(packed["velocity"], plain["velocity"])
+    assert np.array_equal(packed.points, plain.points)
 
 
 def test_csv_has_a_row_for_each_cell_and_time(tmp_path):

@@ -20,7 +20,7 @@ MOST_UNRESOLVED = 0.1  # the share of a wall's area that may lie above it
 class _Stencil:
     """Links from a cell to a neighbour cell, then from a cell to a boundary face."""
 
-    chosen: Array | None  # the cells whose gradients it gives, if not all
+    chosen: bytes  # the cells whose gradients it gives, if not all
     cells: Array
     neighbours: Array  # for the links of the first kind
     faces: list[Array]  # of each zone, for those of the second
@@ -47,7 +47,7 @@ def cell_gradient(snapshot: Snapshot, name: str, cells: Array | None = None) -> 
     if cells is not None:
         chosen, rows = np.unique(cells % len(values), return_inverse=True)  # type: ignore[assignment]
     known, key = _stencils.setdefault(mesh, {}), (cells is None, *zones)
-    if key not in known or not (chosen is None or np.array_equal(known[key].chosen, chosen)):
+    if key not in known or (chosen is not None and known[key].chosen != chosen.tobytes()):
         known[key] = _build_stencil(mesh, zones, chosen)
     stencil = known[key]
     beside = zip(zones, stencil.faces, strict=True)
@@ -80,7 +80,8 @@ def _build_stencil(mesh: Mesh, zones: tuple[str, ...], chosen: Array | None) -> 
     regular = normal.transpose(2, 0, 1) + 1e-12 * np.eye(mesh.dimension)
     regular[spare] = np.eye(mesh.dimension)
     inverses = np.linalg.inv(regular)
-    return _Stencil(chosen, cells, neighbours, list(faces.values()), rows, weighted, inverses)
+    label = b"" if chosen is None else chosen.tobytes()
+    return _Stencil(label, cells, neighbours, list(faces.values()), rows, weighted, inverses)
 
 
 def _sum_links(cells: Array, neighbours: Array, terms: Array, count: int) -> Array:

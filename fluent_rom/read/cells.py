@@ -36,7 +36,7 @@ def _sides(grid: Any, dimension: int, file: str) -> Faces:
         return Faces(2 * np.arange(len(nodes) + 1), edges, owner)
     parts = []
     nodes = nodes.astype(np.int32 if grid.n_points < 2**31 else np.int64)
-    for kind in np.flatnonzero(np.bincount(types)):
+    for kind in np.flatnonzero(np.bincount(types)).tolist():
         cells = np.flatnonzero(types == kind)
         if kind == POLYHEDRON:
             parts.append(_polyhedron_sides(grid))
