@@ -1,10 +1,13 @@
 """Fits of exact solutions, scored where and when they saw nothing."""
 
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from exact import grid_quads, quad_mesh
 from made_flows import case_on
 from solutions import (
     DRIFT,
@@ -21,8 +24,9 @@ from solutions import (
 import fluent_rom as fr
 from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.memory import ArraySnapshot
+from fluent_rom.rom.finish import fade_noisy_harmonics
 from fluent_rom.rom.recipe import PAPER, PINN
-from fluent_rom.rom.sampling import Sampler
+from fluent_rom.rom.sampling import Adaptive, Sampler
 
 TIMES = np.arange(25) * 0.19
 LATER = 21.3  # ten periods on
@@ -141,6 +145,50 @@ def test_the_equations_fill_the_gaps_between_probes():
     )
     assert informed.max() < 0.1
     assert informed.sum() < blind.sum() / 2
+
+
+def test_a_handful_of_probes_state_the_error_within_a_factor_of_two():
+    solved = fr.open_case(Path(__file__).parents[1] / "sample_cases/cylinder")
+    mesh, times = solved.mesh, solved.times[:-3]
+    cells = np.random.default_rng(0).permutation(len(mesh.centres))[:80]
+    data = pd.DataFrame(solved.array(FIELDS, times=times)[:, cells].reshape(-1, 3), columns=FIELDS)
+    data[["x-coordinate", "y-coordinate"]] = np.tile(mesh.centres[cells], (len(times), 1))
+    data["flow-time"] = np.repeat(times, len(cells))
+    model = quick(fr.Case("probed", mesh, solved.conditions, []), samples=None, data=data)
+    true = fr.score(model, solved, solved.times[-3:]).errors
+    for name in FIELDS:
+        assert 0.5 < model.card["held_out"]["errors"][name] / true[name] < 2
+
+
+def test_harmonics_that_hold_only_noise_are_faded(monkeypatch):
+    case, rng, found = wake_case(TIMES), np.random.default_rng(0), []
+    for snapshot, name in product(case.stored, FIELDS):
+        snapshot.field(name)[:] += 0.2 * snapshot.field(name).std() * rng.normal(size=720)
+
+    def watched(problem, estimate):
+        for step in (lambda *_: None, fade_noisy_harmonics):
+            step(problem, estimate)
+            given = problem.basis(np.array([LATER]))[0] @ estimate.shapes[2]
+            found.append((given - drifting_kovasznay(case.mesh.centres, LATER)[2]).std())
+
+    monkeypatch.setattr("fluent_rom.rom.learn.fade_noisy_harmonics", watched)
+    quick(case, samples=200, steps=120)
+    assert found[1] < 0.9 * found[0]
+
+
+def test_the_cells_at_the_corners_of_a_body_are_always_sampled():
+    line = np.linspace(-2, 2, 41)
+    nodes = np.stack(np.meshgrid(line, line, indexing="ij"), -1).reshape(-1, 2)
+    quads = grid_quads(np.arange(len(nodes)).reshape(41, 41))
+    quads = quads[np.abs(nodes[quads].mean(axis=1)).max(axis=1) > 0.6]
+    mesh = quad_mesh(nodes, quads, lambda centres: {("walls", "wall"): np.isfinite(centres[:, 0])})
+    snapshot = case_on(mesh, named(drifting_kovasznay)).snapshot()
+    samples = Adaptive(FIELDS, 200, np.random.default_rng(0)).take(snapshot)
+    at_body, at_room = (np.abs(np.abs(mesh.centres) - x).max(axis=1) < 0.1 for x in (0.6, 2))
+    assert at_body.sum() == 12
+    assert np.isin(np.flatnonzero(at_body), samples.place[samples.weight == 1]).all()
+    assert not np.isin(np.flatnonzero(at_room), samples.place[samples.weight == 1]).any()
+    assert len(samples) <= 200
 
 
 def test_pressure_and_viscosity_come_from_scattered_velocities():

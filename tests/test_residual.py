@@ -22,7 +22,7 @@ from fluent_rom.rom.features import Features
 from fluent_rom.rom.jets import Layer, Trunk
 from fluent_rom.rom.physics import Equations
 from fluent_rom.rom.polish.balance import Balance
-from fluent_rom.rom.polish.products import single
+from fluent_rom.rom.polish.products import Picks, single
 from fluent_rom.rom.polish.stencils import Links, Stencils
 from fluent_rom.rom.residual import State, continuity, momentum
 from fluent_rom.rom.separable import Separable
@@ -174,3 +174,13 @@ def test_finite_volume_balance_is_of_second_order(least_squares):
 
     for coarse, fine in pairwise(map(imbalance, (12, 24, 48))):
         assert coarse / fine > 3.5
+
+
+def test_picked_entries_and_their_gradient_are_those_of_the_whole_product():
+    rng = np.random.default_rng(0)
+    rows, columns = rng.integers(7, size=(40, 2)), rng.integers(5, size=(40, 1))  # with repeats
+    left, right, weights = (single(rng.normal(size=s), HOST) for s in ((9, 3), (5, 3), (40, 2)))
+    left.requires_grad_()
+    both = Picks(rows, columns, 9, right)(left), (left @ right.T)[rows, columns]
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(each, left, weights) for each in both))

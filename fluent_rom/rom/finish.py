@@ -4,11 +4,12 @@ It matters where the solver's result is not smooth, as at outlets and corners, a
 The held-out values are corrected without themselves, and then join in for the model's sake.
 """
 
-from itertools import compress
+from itertools import compress, islice
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.fields import PRESSURE, Array
 from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
@@ -101,8 +102,9 @@ def finish_from_fields(problem: Problem, estimate: Estimate) -> None:
         modes, level = estimate.shapes[field], problem.scales.levels[field]
         sums = np.zeros((left.shape[1], modes.shape[1]), np.float32)
         seen = np.empty((len(times), len(watched)))
+        snapshots = read_ahead(case.snapshots(times), {None: [name]})
         for rows in np.array_split(np.arange(len(times)), len(times) // SNAPSHOTS_A_PASS + 1):
-            stored = np.array([s.field(name) for s in case.snapshots(times[rows])], float)
+            stored = np.array([s.field(name) for s in islice(snapshots, len(rows))], float)
             misses = (stored - level).astype(np.float32) - clock[rows] @ modes
             sums += left[rows].T @ misses
             seen[rows] = misses[:, watched]

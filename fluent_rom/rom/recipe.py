@@ -50,8 +50,8 @@ PAPER = replace(
     members=3,
     shortcuts=True,
     dropout=0.3,
-    batch=384,
-    residual_batch=16,
+    batch=640,
+    residual_batch=24,
     residual_weight=75 * RESIDUAL_LENGTH**2,
 )
 MOVING_DROPOUT = 0.5  # the paper's, for its vibrating cylinder

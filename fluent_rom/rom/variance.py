@@ -43,6 +43,8 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
         squares, weights = misses[known] ** 2, held_out.weight[known]
         if problem.few_places:
             size = _from_few(problem, estimate, field, squares)
+            # Where the finish had no say, as past the last probe, the networks' spread tells.
+            size = max(size, np.mean(estimate.spreads[field] ** 2 * (estimate.imbalances == 0)))
             variances[field] = size * signs.mean(axis=1)[nearest]
         else:
             if len(problem.times) == 1 and weights.mean() > 2:
