@@ -1,10 +1,12 @@
 """The pod method on flows whose fields are known at every time."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from exact import rectangle
+from made_flows import wavy_cylinder
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Conditions
@@ -13,6 +15,8 @@ from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.scores import score
 from fluent_rom.rom import pod
+from fluent_rom.rom.basis import Harmonics
+from fluent_rom.rom.model import Model
 from fluent_rom.rom.pod import fit_pod, pod_error
 from fluent_rom.rom.store import load_model
 
@@ -183,3 +187,18 @@ def test_the_cylinder_is_forecast_within_the_floor(shared_data):
         misses = model.array(times=times[index])[0].T - fields[index]
         errors = np.linalg.norm(misses, axis=1) / np.linalg.norm(fields[index], axis=1)
         assert (errors < [2e-4, 6e-4, 3e-4]).all()
+
+
+def test_a_case_without_data_is_refused(cli, tmp_path):
+    history = Path(__file__).parents[1] / "sample_cases/cylinder/forces-rfile.out"
+    status, _, error = cli("fit", history, "--method", "pod", "-o", tmp_path / "m.rom")
+    assert status == 1 and "has no snapshot" in error
+
+
+def test_a_model_of_one_snapshot_takes_its_time_as_printed():
+    case, time = wavy_cylinder(), 55.00000000000312
+    parts = {"times": np.array([time]), "basis": Harmonics(start=time, stop=time), "modes": {}}
+    model = Model("one", case.geometry, case.conditions, method="respinn", **parts)
+    assert model.snapshot(55).time == 55
+    with pytest.raises(InputError, match="It is valid at 55 s"):
+        model.snapshot(55.01)

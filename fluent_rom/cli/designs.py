@@ -4,9 +4,9 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fluent_rom.cli.options import AS_STORED, open_any
-from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import percent, print_table
+from fluent_rom.cli.options import AS_STORED
+from fluent_rom.cli.output import percent, print_notes, print_table
+from fluent_rom.cli.sources import fitted, open_any
 from fluent_rom.flow.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,18 +25,6 @@ def design_model(source: Path) -> "DesignModel":
     model = fitted(open_any(source, AS_STORED))
     if not isinstance(model, DesignModel):
         raise InputError(f"{source} is one flow. Give a table of designs, or a model of them.")
-    return model
-
-
-def fitted(opened: object) -> object:
-    from fluent_rom.flow.designs import Designs
-
-    if not isinstance(opened, Designs):
-        return opened
-    from fluent_rom.rom.designs.fit import fit_designs
-
-    model = fit_designs(opened)
-    print_notes(model.notes)
     return model
 
 

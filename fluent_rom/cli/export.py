@@ -1,20 +1,17 @@
-"""What `predict` and `convert` share: their options, the progress bar and the summary."""
+"""What `predict` and `convert` share: their options and the summary."""
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from fluent_rom.cli.options import OUTPUT, parse_times
-from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.output import print_notes, with_progress
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
     from fluent_rom.flow.flow import Flow
 
-Item = TypeVar("Item")
 FieldsFile = Annotated[
     Path,
     OUTPUT,
@@ -22,14 +19,6 @@ FieldsFile = Annotated[
               "field to start from (.ip) or a boundary profile (.prof)."),
 ]  # fmt: skip
 OneZone = Annotated[str | None, Parameter(help="Write this boundary alone.")]
-
-
-def with_progress(items: "Sequence[Item]", label: str) -> "Iterable[Item]":
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(items, label, console=console, transient=True, disable=not console.is_terminal)
 
 
 def export(flow: "Flow", output: Path, times: str | None, zone: str | None) -> None:

@@ -4,18 +4,17 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from math import isinf
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import percent, print_table
+from fluent_rom.cli.output import percent, print_notes, print_table
+from fluent_rom.flow.summary import valid_range
 from fluent_rom.rom.model import Model
+from fluent_rom.show.provenance import inferred_values
 
 SECONDS_A_LINE = 10
-UNITS = {"viscosity": "Pa s", "damping": "N s/m", "stiffness": "N/m"}
 
 
 @contextmanager
@@ -48,7 +47,6 @@ def print_fit(model: Model, path: Path) -> None:
     if not model.conditions.steady and len(model.times) == 1:
         print(f"Valid: at {model.times[0]:g} s alone, the one snapshot that was fitted")
     elif not model.conditions.steady:
-        first, last = model.basis.span
         print(f"Window: {model.times[0]:g} to {model.times[-1]:g} s, {len(model.times)} times")
         if "settles" in card:
             print(f"Settled window: {card['settles']:g} to {model.times[-1]:g} s")
@@ -56,14 +54,13 @@ def print_fit(model: Model, path: Path) -> None:
             drift = held_out.get("phase_drift")
             doubt = "" if drift is None else f"; the phase drifts by {360 * drift:.1g} deg a cycle"
             print(f"Frequency: {frequency:.6g} Hz{doubt}")
-        print(f"Valid: from {first:g} s " + ("on" if isinf(last) else f"to {last:g} s"))
+        print(f"Valid: {valid_range(model.basis.span)}")
     if "equations" in card:
         print(f"Equations: {card['equations']}")
         on_mesh = f", then {card['mesh_steps']:,} on the mesh" if "mesh_steps" in card else ""
         print(f"Training: {card['steps']:,} steps{on_mesh}; {card['seconds']:.0f} s in all")
-    for name, value in card.get("inferred", {}).items():
-        per_metre = " per metre" * (name != "viscosity" and model.dimension == 2)
-        print(f"Inferred {name}: {value:.5g} {UNITS[name]}{per_metre}")
+    for name, value in inferred_values(model).items():
+        print(f"Inferred {name}: {value}")
     fluctuation = held_out.get("fluctuation_errors")
     columns = {
         "error": held_out["errors"],

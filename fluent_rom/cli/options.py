@@ -1,19 +1,15 @@
-"""Options that several commands share."""
+"""Options that several commands share, and how their text is read."""
 
 import math
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from fluent_rom.cli.text import parse_vector
 from fluent_rom.flow.errors import InputError
-
-if TYPE_CHECKING:
-    from fluent_rom.flow.flow import Flow
 
 MOST_TIMES = 1_000_000
 DESIGNS = "For a model of designs"
@@ -95,59 +91,6 @@ class CaseOptions:
 AS_STORED = CaseOptions()
 
 
-def open_any(source: Path, options: CaseOptions = AS_STORED) -> Any:
-    """A Model, a DesignModel, a Case or Designs, whichever `source` is."""
-    if source.suffix.lower() == ".rom":
-        from fluent_rom.rom.store import load_model
-
-        return load_model(source)
-    from fluent_rom.read.designs import open_runs
-
-    return open_runs(source, **options.overrides)
-
-
-def open_source(source: Path, options: CaseOptions = AS_STORED) -> "Flow":
-    """A model, a case, or the design that `--at` names."""
-    from fluent_rom.flow.case import Case
-    from fluent_rom.read.overrides import Overrides
-
-    if source.suffix.lower() == ".rom":
-        flow = at_design(open_any(source), options)
-        flow.conditions = Overrides(**options.overrides).applied(flow.conditions, flow.geometry)
-        return flow
-    from fluent_rom.read.designs import is_design_table
-    from fluent_rom.read.folder import open_case
-
-    if not (options.at or is_design_table(source)):
-        return open_case(source, **options.overrides)
-    if isinstance(opened := open_any(source, options), Case):
-        opened.notes.append(f"{opened.name} is a solver's result, which --at does not change.")
-        return opened
-    from fluent_rom.cli.designs import fitted
-
-    return at_design(fitted(opened), options)
-
-
-def at_design(model: Any, options: CaseOptions, case: "Flow | None" = None) -> "Flow":
-    """A model of designs at the chosen design, or a model of one flow as it is."""
-    from fluent_rom.flow.flow import Flow
-
-    if isinstance(model, Flow):
-        if options.at:
-            raise InputError(f"{model.name} is a model of one flow. Leave out --at.")
-        return model
-    return model.at(chosen_design(model, options, case), extrapolate=bool(options.extrapolate))
-
-
-def chosen_design(model: Any, options: CaseOptions, case: "Flow | None") -> dict[str, float]:
-    """That of `--at`; or else that of `case`, if the model took its parameters from case files."""
-    if options.at or case is None or not model.card["parameters_stated"]:
-        return options.design
-    from fluent_rom.read.designs import stated_parameters
-
-    return {name: x for name, x in stated_parameters(case).items() if name in model.parameters}
-
-
 def parse_pairs(texts: Iterable[str] | None) -> dict[str, str]:
     """The names and values of `a=1`, `b=2`, or of `a=1,b=2`."""
     pairs: dict[str, str] = {}
@@ -182,3 +125,10 @@ def parse_times(text: str | None, option: str = "--times") -> list[float] | None
     if steps >= MOST_TIMES:
         raise InputError(f"{option} {text} gives over {MOST_TIMES:,} times. Use a longer STEP.")
     return [float(f"{start + i * step:.14g}") for i in range(int(steps + 1e-6) + 1)]
+
+
+def parse_vector(text: str, option: str) -> list[float]:
+    try:
+        return [float(part) for part in text.strip("()[] ").replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} {text!r} is not understood. Write X,Y or X,Y,Z.") from None

@@ -4,10 +4,9 @@ import numpy as np
 
 from fluent_rom.flow.conditions import Vector
 from fluent_rom.flow.fields import Array
-from fluent_rom.flow.geometry import Geometry, Surface
+from fluent_rom.flow.geometry import INLETS, Geometry, Surface
 from fluent_rom.flow.mesh import Mesh
 
-INLETS = ("velocity-inlet", "mass-flow-inlet", "pressure-inlet", "pressure-far-field", "inlet-vent")
 FACES_TESTED = 200  # of each zone
 RECESSED = 0.02  # of the domain's extent: how much fluid must lie behind a face of a body
 GAP = 0.1  # of its front and back together: how far a body may be open, as where jets leave it

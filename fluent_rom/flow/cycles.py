@@ -34,7 +34,7 @@ class Cycles:
         times = np.asarray(times, float) - self.end
         inside = (times * self.frequency >= -self.count - 1e-6) & (times <= 0)
         phases = times[inside] * self.frequency
-        count = _harmonic_count(phases, (len(phases) - 1) // 2)
+        count = harmonic_count(phases, (len(phases) - 1) // 2)
         values = np.asarray(signals, float).reshape(len(times), -1)[inside]
         amplitudes = np.linalg.lstsq(_series(phases, count), values, rcond=1e-6)[0]
         return _series(np.arange(points) / points, count) @ amplitudes
@@ -145,7 +145,7 @@ def _fit_series(times: Array, signals: Array, guess: float) -> tuple[float, Arra
     """Gauss-Newton on the frequency of a Fourier series; gives it and the misfit."""
     frequency, times = guess, times - times.mean()
     signals = signals - signals.mean(axis=0)
-    count = _harmonic_count(times * guess, len(times) // 4)
+    count = harmonic_count(times * guess, len(times) // 4)
     orders = np.arange(1, count + 1)[:, None]
     for _ in range(20):
         basis = _series(times * frequency, count)
@@ -166,7 +166,7 @@ def _fit_series(times: Array, signals: Array, guess: float) -> tuple[float, Arra
     return float(frequency), misfit * np.sqrt(len(times) / (len(times) - 2 * count - 2))
 
 
-def _harmonic_count(phases: Array, most: int) -> int:
+def harmonic_count(phases: Array, most: int) -> int:
     """As many harmonics as the phases, in cycles, can tell apart."""
     folded = np.sort(phases % 1)
     widest_gap = np.diff(folded, append=folded[0] + 1).max()

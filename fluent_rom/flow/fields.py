@@ -11,6 +11,8 @@ DENSITY = "density"
 VISCOSITY = "viscosity-lam"
 EDDY_VISCOSITY = "viscosity-turb"  # dynamic, like VISCOSITY
 MASS_FLUX = "mass-flux"
+SPEED = "velocity-magnitude"
+TIME = "flow-time"
 
 
 def components(vector: str, dimension: int) -> list[str]:

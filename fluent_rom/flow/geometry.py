@@ -10,6 +10,10 @@ import numpy as np
 from fluent_rom.flow.errors import unknown
 from fluent_rom.flow.fields import Array
 
+INLETS = ("velocity-inlet", "mass-flow-inlet", "pressure-inlet", "pressure-far-field", "inlet-vent")
+OUTLETS = ("pressure-outlet", "outflow", "outlet-vent", "exhaust-fan", "mass-flow-outlet")
+FAR_FIELD = "pressure-far-field"
+
 
 @dataclass(frozen=True, eq=False)
 class Surface:

@@ -7,19 +7,16 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.ahead import read_ahead
-from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError, unknown
-from fluent_rom.flow.fields import DENSITY, MASS_FLUX, PRESSURE, Array, components, primitive
+from fluent_rom.flow.fields import DENSITY, MASS_FLUX, PRESSURE, SPEED, Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
+from fluent_rom.flow.geometry import FAR_FIELD, INLETS, OUTLETS
 from fluent_rom.flow.loads import add_note, extent, face_values, true_surface
 from fluent_rom.flow.mesh import Mesh
-from fluent_rom.flow.points import SPEED, locate, sampled
+from fluent_rom.flow.points import locate, sampled
 from fluent_rom.flow.silhouette import cutting_planes
 from fluent_rom.flow.snapshot import Snapshot
-
-OUTLETS = ("pressure-outlet", "outflow", "outlet-vent", "exhaust-fan", "mass-flow-outlet")
-FAR_FIELD = "pressure-far-field"
 
 Names = str | Iterable[str] | None
 

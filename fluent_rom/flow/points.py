@@ -9,14 +9,13 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import Array, components
+from fluent_rom.flow.fields import SPEED, Array, components
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.gradients import cell_gradient
 from fluent_rom.flow.mesh import Mesh, face_geometry
 from fluent_rom.flow.snapshot import Snapshot
 
-SPEED = "velocity-magnitude"
 NEAR = 0.05  # of a point cloud's extent
 ON_A_FACE = 0.02  # of its size: how far beyond a face a point may lie, since faces can be warped
 STARTS = 12  # the nearest centre may lie across a thin wall

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.conditions import Conditions, ForceReport, Reference
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import DENSITY, Array
 from fluent_rom.flow.flow import Flow
+from fluent_rom.flow.geometry import INLETS
 from fluent_rom.flow.loads import choose_walls, face_values, in_space
 from fluent_rom.flow.silhouette import BodySize, body_size, cutting_planes
 

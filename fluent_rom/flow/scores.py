@@ -13,9 +13,8 @@ from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import PRESSURE, Array, components, primitive
 from fluent_rom.flow.flow import Flow, Times
 from fluent_rom.flow.forces import forces_in
-from fluent_rom.flow.geometry import Geometry
+from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS, Geometry
 from fluent_rom.flow.loads import STRESSES, face_values, resultants
-from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
 from fluent_rom.flow.motion import free_axes, moves, positions, track_of
 from fluent_rom.flow.references import Frame, choose_frame, unit_force
 from fluent_rom.flow.snapshot import Snapshot

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluent_rom.flow.body import INLETS
 from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
+from fluent_rom.flow.geometry import INLETS
 from fluent_rom.flow.loads import extent, in_space
 from fluent_rom.flow.mesh import Mesh
 

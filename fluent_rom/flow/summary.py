@@ -30,11 +30,11 @@ def facts(flow: "Flow") -> dict[str, str]:
         found["Fields"] = ", ".join(flow.snapshot().names())
     found["Histories"] = ", ".join(getattr(flow, "histories", ()))
     if hasattr(flow, "card"):
-        found |= _model_facts(flow)
+        found |= model_facts(flow)
     return {title: text for title, text in found.items() if text}
 
 
-def _model_facts(model: Any) -> dict[str, str]:
+def model_facts(model: Any) -> dict[str, str]:
     errors = model.card.get("held_out", {}).get("errors", {})
     frequency = getattr(model.basis, "frequency", 0)
     return {

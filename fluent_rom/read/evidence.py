@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fluent_rom.flow.body import INLETS, find_body
+from fluent_rom.flow.body import find_body
 from fluent_rom.flow.conditions import Boundary, Conditions, Reference, Vector
 from fluent_rom.flow.fields import Array
+from fluent_rom.flow.geometry import INLETS
 from fluent_rom.read.native import CaseFile, DataFile
 from fluent_rom.read.solution import SHEAR, VELOCITY
 from fluent_rom.read.stated import inlet_velocity, slips, sprung_walls, stated_conditions, uniform

@@ -11,7 +11,7 @@ import pandas as pd
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Conditions
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import Array, components
+from fluent_rom.flow.fields import TIME, Array, components
 from fluent_rom.flow.geometry import Cloud, Geometry, Surface, same_centres
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.curves import PROFILE_HEADER, read_profiles
@@ -21,13 +21,10 @@ from fluent_rom.read.numbered import Series, clock, find_series
 from fluent_rom.read.pairing import Cases
 from fluent_rom.read.placing import Imported, Loaded, Values, Weights, weights_by_position
 from fluent_rom.read.run import Request, Run
-from fluent_rom.read.samples import named_in_si
+from fluent_rom.read.samples import COUNTERS, named_in_si
 from fluent_rom.read.scheme import damaged
 from fluent_rom.read.table import HEAD, layout_of, read_frame, read_text
-from fluent_rom.read.units import TIME, split_header
-
-COUNTERS = ("cellnumber", "nodenumber")
-AXISYMMETRIC = {"axial-velocity": "x-velocity", "radial-velocity": "y-velocity"}
+from fluent_rom.read.units import AXISYMMETRIC, split_header
 
 
 @dataclass(frozen=True)

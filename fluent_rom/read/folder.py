@@ -26,11 +26,7 @@ PROBLEMS_NAMED = 5
 def open_case(path: str | Path, **overrides: Any) -> Case:
     """Open a Fluent folder, or one case, data, export or report file.
 
-    These keywords, in SI units, replace what the files say: `density`, `viscosity`, `time_step`,
-    `inlet_speed`, `body`, `reference_density`, `reference_velocity`, `reference_area`,
-    `reference_length`, `reference_depth`, `reference_pressure`, and a spring-mounted body's
-    `mass`, `damping`, `stiffness` and `rest_position`. `run` picks one of several runs by name or
-    number, and `case_file` names the case that goes with the data.
+    The keywords are those of `fluent_rom.open_case`.
     """
     folder = Folder(Path(path), Overrides(**overrides))
     runs = folder.likely_runs()

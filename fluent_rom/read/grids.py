@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fluent_rom.flow.body import INLETS, find_body
+from fluent_rom.flow.body import find_body
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.conditions import Boundary, Conditions, Vector
 from fluent_rom.flow.fields import Array, components
-from fluent_rom.flow.geometry import Cloud, same_centres
+from fluent_rom.flow.geometry import INLETS, Cloud, same_centres
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.read.cells import mesh_of
 from fluent_rom.read.numbered import Series, clock, find_series

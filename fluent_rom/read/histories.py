@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import Array
+from fluent_rom.flow.fields import TIME, Array
 from fluent_rom.read.table import read_frame
-from fluent_rom.read.units import TIME, split_header, to_si
+from fluent_rom.read.units import split_header, to_si
 
 COUNTERS = ("time-step", "iteration", "iterations", "step")
 COEFFICIENT_IN_NAME = re.compile(r"(?<![a-z])c[dlm](?![a-z])", re.I)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import PRESSURE
+from fluent_rom.flow.fields import PRESSURE, TIME
 from fluent_rom.read.cff import CffCase, CffData
 from fluent_rom.read.curves import PROFILE_HEADER
 from fluent_rom.read.histories import COEFFICIENT_IN_NAME, clock_name
@@ -14,7 +14,7 @@ from fluent_rom.read.legacy import LegacyCase, LegacyData
 from fluent_rom.read.native import CaseFile, DataFile
 from fluent_rom.read.sections import head
 from fluent_rom.read.table import HEAD, head_size, layout_of, read_text
-from fluent_rom.read.units import TIME, split_header
+from fluent_rom.read.units import split_header
 
 NATIVE = re.compile(r"(?P<stem>.*)\.(?P<kind>cas|dat|cdat|msh)(?P<packing>\.h5|\.gz)?", re.I | re.S)
 GRIDS = (".encas", ".cgns", ".pvd", ".vtu", ".vtk", ".vtm")

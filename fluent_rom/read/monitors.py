@@ -8,17 +8,16 @@ import pandas as pd
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import components
+from fluent_rom.flow.fields import TIME, components
 from fluent_rom.read.kinds import NATIVE, Kind, kind_of, open_case_file
 from fluent_rom.read.native import CaseFile
 from fluent_rom.read.scheme import Variables, entries, first
-from fluent_rom.read.units import TIME
+from fluent_rom.read.units import AXISYMMETRIC
 
 # On a single point, each of these is the value there.
 POINT_VALUES = {"surface-areaavg", "surface-massavg"} | {
     f"surface-{place}{kind}" for place in ("vertex", "facet") for kind in ("avg", "min", "max")
 }
-AXISYMMETRIC = {"axial-velocity": "x-velocity", "radial-velocity": "y-velocity"}
 
 
 @dataclass(frozen=True)

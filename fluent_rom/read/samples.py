@@ -6,12 +6,12 @@ import pandas as pd
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import components, primitive
+from fluent_rom.flow.fields import TIME, components, primitive
 from fluent_rom.read.histories import read_history
 from fluent_rom.read.kinds import Kind, kind_of
 from fluent_rom.read.monitors import point_samples
 from fluent_rom.read.table import read_frame
-from fluent_rom.read.units import TIME, to_si
+from fluent_rom.read.units import to_si
 
 COUNTERS = ("cellnumber", "nodenumber")
 

@@ -12,7 +12,7 @@ from fluent_rom.read.native import CaseFile, DataFile
 USUAL_CRITERION = 1e-3  # Fluent's default
 
 
-def final_residuals(case: CaseFile, data: DataFile) -> dict[str, float]:
+def final_residuals(data: DataFile) -> dict[str, float]:
     """The last residual of each equation, scaled as Fluent's console shows it."""
     last = {name: rows[-1] for name, rows in data.residuals().items() if len(rows)}
     return {name: float(value / (scale or 1)) for name, (_, value, scale) in last.items()}
@@ -35,7 +35,7 @@ def convergence_notes(case: CaseFile, data: DataFile, steady: bool) -> list[str]
     }
     high = [
         f"{name} {value:.2g}"
-        for name, value in final_residuals(case, data).items()
+        for name, value in final_residuals(data).items()
         if value > max(limits.get(name, 0), USUAL_CRITERION)
     ]
     if not high:

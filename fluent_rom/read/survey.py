@@ -7,6 +7,7 @@ from typing import Any
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.flow import Flow
+from fluent_rom.flow.summary import model_facts
 from fluent_rom.read.curves import read_force_reports, read_profiles, read_xy_plot
 from fluent_rom.read.folder import Folder
 from fluent_rom.read.kinds import Kind
@@ -31,7 +32,7 @@ def survey(path: Path, overrides: Overrides) -> dict[str, Any]:
     if isinstance(run, SolverRun):
         found["case_file"] = folder.name(run.case_path)
         if run.data:
-            found["soundness"]["residuals"] = final_residuals(run.case, run.data[-1])
+            found["soundness"]["residuals"] = final_residuals(run.data[-1])
         if run.initial:
             found["times"].insert(0, run.initial.time)
             found["time_steps"].insert(0, run.initial.step)
@@ -89,6 +90,8 @@ def describe(flow: Flow) -> dict[str, Any]:
         "soundness": {"residuals": {}, "mass_imbalance": None, "y_plus": {}},
         "notes": list(flow.notes),
     }
+    if hasattr(flow, "card"):
+        found["fit"] = {title: text for title, text in model_facts(flow).items() if text}
     if isinstance(flow, Case) and not flow.has_geometry:
         return found
     last = flow.snapshot() if times else None

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from fluent_rom.flow.errors import InputError
+from fluent_rom.flow.fields import TIME
 
 LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "km": 1e3, "in": 0.0254, "ft": 0.3048}
 TIMES = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0}
@@ -18,7 +19,6 @@ PRESSURES = {
     **{"hpa": 1e2, "kpa": 1e3, "MPa": 1e6, "mPa": 1e-3, "mbar": 1e2, "bar": 1e5},
     **{"atm": 101325.0, "psi": 6894.757293168361},
 }
-TIME = "flow-time"
 ALIASES = {
     **dict.fromkeys(["t", "time"], TIME),
     **{f"{item}-number": f"{item}number" for item in ("cell", "node")},
@@ -39,6 +39,7 @@ ALIASES = {
 }
 ALIASES |= {name: name for name in ALIASES.values()}
 BRACKETED = re.compile(r"(.+?)\s*/?\s*[\[(]([^\])]*)[\])]")
+AXISYMMETRIC = {"axial-velocity": "x-velocity", "radial-velocity": "y-velocity"}
 
 
 def _factor(unit: str, units: dict[str, float]) -> float | None:

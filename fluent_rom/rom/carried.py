@@ -10,12 +10,12 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import PRESSURE, Array, components
+from fluent_rom.flow.fields import PRESSURE, TIME, Array, components
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.mesh import Mesh
 from fluent_rom.flow.motion import wall_centre
 from fluent_rom.rom.evidence import Evidence
-from fluent_rom.rom.measurements import TIME, check_columns, table_evidence
+from fluent_rom.rom.measurements import check_columns, table_evidence
 
 RIGID, STILL = 0.15, 0.85  # shares of the way from the body to the other boundaries
 MOST_SWING = 0.35  # of the narrowest gap; more would fold the mesh

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.fields import PRESSURE, Array
-from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
+from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import RIDGES, Projection, expected_sizes

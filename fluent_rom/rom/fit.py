@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError, unknown
-from fluent_rom.flow.fields import EDDY_VISCOSITY, Array, primitive
+from fluent_rom.flow.fields import EDDY_VISCOSITY, TIME, Array, primitive
 from fluent_rom.flow.flow import Flow
 from fluent_rom.rom import structure
 from fluent_rom.rom.carried import carried
 from fluent_rom.rom.evidence import Evidence, sample_case
-from fluent_rom.rom.measurements import TIME, table_evidence
+from fluent_rom.rom.measurements import table_evidence
 from fluent_rom.rom.moving import with_body_motion
 from fluent_rom.rom.problem import pose, pose_stages
 from fluent_rom.rom.recipe import RECIPES, Recipe
@@ -116,7 +116,8 @@ def fit(
     if method == "pod":
         from fluent_rom.rom.pod import fit_pod
 
-        return fit_pod(case, _window(case, start, until), _field_names(case, None, fields))
+        names = _field_names(case, None, fields)
+        return fit_pod(case, _window(case, start, until), names)
 
     recipe = method if isinstance(method, Recipe) else RECIPES[method]
     rng, full_fields = np.random.default_rng(seed), samples is None and data is None

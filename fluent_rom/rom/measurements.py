@@ -6,13 +6,12 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import PRESSURE, Array, components
+from fluent_rom.flow.fields import PRESSURE, TIME, Array, components
 from fluent_rom.flow.geometry import Surface
 from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.evidence import Evidence
 from fluent_rom.rom.sampling import cell_sizes
 
-TIME = "flow-time"
 AT_A_CENTRE = 0.02  # of a cell's size
 OUTSIDE = 0.02  # of the domain's extent
 

@@ -14,6 +14,7 @@ from fluent_rom.flow.fields import Array
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.snapshot import Snapshot
+from fluent_rom.flow.summary import valid_range
 from fluent_rom.rom.basis import TimeBasis
 
 
@@ -37,7 +38,7 @@ class Model(Flow):
 
     `modes[zone][name]` holds each field, with the zone None for the fluid cells. If the mesh
     moves, `motion` holds the nodes' displacement as (mode, node, axis). `card` is the record of
-    the fit, in JSON's types, and `arrays` its tables, such as the network's weights.
+    the fit, in JSON's types, and `arrays` its tables, such as the loss history.
     """
 
     def __init__(
@@ -74,9 +75,9 @@ class Model(Flow):
     def snapshot(self, time: float | None = None) -> Snapshot:
         time = float(self.times[-1] if time is None else time)
         first, last = self.basis.span
-        slack = 0.01 * np.diff(self.times).min() if len(self.times) > 1 else 0.0
+        slack = 0.01 * np.diff(self.times).min() if len(self.times) > 1 else 1e-5 * abs(time)
         if not (np.isfinite(time) and first - slack <= time <= last + slack):
-            valid = f"from {first:g} s " + ("on" if np.isinf(last) else f"to {last:g} s")
+            valid = valid_range(self.basis.span)
             raise InputError(f"{self.name} cannot predict {time:g} s. It is valid {valid}.")
         return Prediction(self, time)
 

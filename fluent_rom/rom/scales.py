@@ -7,7 +7,7 @@ import numpy as np
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import Array
-from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
+from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS
 from fluent_rom.rom.evidence import Evidence
 from fluent_rom.rom.walls import Walls
 

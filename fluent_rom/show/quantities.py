@@ -4,12 +4,20 @@ import re
 
 import numpy as np
 
-from fluent_rom.flow.fields import DENSITY, EDDY_VISCOSITY, PRESSURE, VISCOSITY, Array, components
+from fluent_rom.flow.fields import (
+    DENSITY,
+    EDDY_VISCOSITY,
+    PRESSURE,
+    SPEED,
+    VISCOSITY,
+    Array,
+    components,
+)
 from fluent_rom.flow.gradients import cell_gradient
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.snapshot import Snapshot
 
-SPEED, VORTICITY, Q_CRITERION = "velocity-magnitude", "vorticity", "q-criterion"
+VORTICITY, Q_CRITERION = "vorticity", "q-criterion"
 UNITS = {
     "velocity": "m/s",
     SPEED: "m/s",

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from fluent_rom.flow.errors import InputError
-from fluent_rom.flow.fields import primitive
+from fluent_rom.flow.fields import SPEED, primitive
 from fluent_rom.flow.files import check_output, replacing
 from fluent_rom.flow.flow import Flow
 from fluent_rom.flow.scores import Score, score
@@ -27,7 +27,7 @@ from fluent_rom.show.designs import cuts_figure, errors_figure, run_table, space
 from fluent_rom.show.figures import comparison_of, force_history, pixels
 from fluent_rom.show.frames import field_figures
 from fluent_rom.show.provenance import command_line, fit_command, inputs_of
-from fluent_rom.show.quantities import SPEED, VORTICITY, error_label, plain
+from fluent_rom.show.quantities import VORTICITY, error_label, plain
 from fluent_rom.show.subject import TIMES_IN_TRACE, Subject, one_flow
 from fluent_rom.show.verdict import GOOD, ROUGH, error_columns, verdict
 

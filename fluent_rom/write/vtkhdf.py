@@ -33,6 +33,10 @@ def write_vtkhdf(path: Path, steps: Iterable[list[Part]]) -> None:
                 blocks[part.name].add(part)
         for block in blocks.values():
             block.finish()
+        # Without times at the root, VTK 9.7.0 offers only the first.
+        times = next(iter(blocks.values())).steps["Values"]
+        root.create_group("Steps").attrs["NSteps"] = len(times)
+        root["Steps/Values"] = times
 
 
 class _Block:

@@ -5,7 +5,8 @@ from cyclopts import Parameter
 
 from fluent_rom.cli.averaging import AS_IT_IS, Averaging
 from fluent_rom.cli.export import FieldsFile, OneZone, export
-from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption, open_source
+from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption
+from fluent_rom.cli.sources import open_source
 
 
 def convert(

@@ -44,7 +44,7 @@ def demo(
     from fluent_rom.bundled import bundled
     from fluent_rom.cli.fitting import print_fit, progress_bar
     from fluent_rom.cli.options import parse_times
-    from fluent_rom.cli.text import percent, print_table
+    from fluent_rom.cli.output import percent, print_table
     from fluent_rom.flow.files import check_output
     from fluent_rom.flow.forces import forces
     from fluent_rom.flow.scores import score

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from fluent_rom.cli import COMMAND
-from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, open_any
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions
 from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.sources import open_any
 from fluent_rom.flow.errors import InputError
 
 SECONDS_OUTSIDE = 1.5  # for Python to start, and to save the model and exit

@@ -10,11 +10,11 @@ from fluent_rom.cli.options import (
     OUTPUT,
     CaseOptions,
     TimesOption,
-    open_source,
     parse_times,
+    parse_vector,
 )
-from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import parse_vector, print_table
+from fluent_rom.cli.output import print_notes, print_table
+from fluent_rom.cli.sources import open_source
 
 if TYPE_CHECKING:
     from fluent_rom.flow.flow import Flow

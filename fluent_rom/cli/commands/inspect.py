@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fluent_rom.cli.options import AS_STORED, CaseOptions, open_any, open_source
+from fluent_rom.cli.options import AS_STORED, CaseOptions
 from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.sources import open_any, open_source
 
 FILES_LISTED = 20
 
@@ -54,6 +55,8 @@ def _lines(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield "Runs", f"{number}  {run['name']} ({run['summary']}{shown})"
         yield "Runs", "Pick one with --run."
     yield "Name", found["name"]
+    for title, text in found.get("fit", {}).items():
+        yield "Fit", f"{title}: {text}"
     if "case_file" in found:
         yield "Case file", found["case_file"]
     if found["dimension"]:

@@ -8,11 +8,11 @@ from fluent_rom.cli.options import (
     OUTPUT,
     CaseOptions,
     TimesOption,
-    open_source,
     parse_times,
+    parse_vector,
 )
-from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import parse_vector, print_table
+from fluent_rom.cli.output import print_notes, print_table
+from fluent_rom.cli.sources import open_source
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 UNITS = {"pressure": "Pa", "mass": "kg/s", "velocity": "m/s", "temperature": "K", "shear": "Pa"}

@@ -4,7 +4,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fluent_rom.cli.export import FieldsFile, OneZone, export
-from fluent_rom.cli.options import AtOption, CaseOptions, Extrapolate, TimesOption, at_design
+from fluent_rom.cli.options import AtOption, CaseOptions, Extrapolate, TimesOption
+from fluent_rom.cli.sources import at_design
 
 
 def predict(

@@ -3,15 +3,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fluent_rom.cli.options import (
-    AS_STORED,
-    OUTPUT,
-    CaseOptions,
-    TimesOption,
-    open_source,
-    parse_times,
-)
+from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, TimesOption, parse_times
 from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.sources import open_source
 
 
 def probes(

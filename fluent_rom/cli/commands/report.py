@@ -5,8 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fluent_rom.cli import COMMAND
-from fluent_rom.cli.export import with_progress
 from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions
+from fluent_rom.cli.output import with_progress
 
 
 def report(
@@ -18,7 +18,7 @@ def report(
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Write one HTML file to send: the verdict on a model, its errors, figures and an animation."""
-    from fluent_rom.cli.showing import open_shown
+    from fluent_rom.cli.sources import open_shown
     from fluent_rom.show.report import report
 
     shown, solved, at = open_shown(model, case, options)

@@ -63,8 +63,7 @@ def run(
     """
     from rich.console import Console
 
-    from fluent_rom.cli.designs import fitted
-    from fluent_rom.cli.options import open_any
+    from fluent_rom.cli.sources import fitted, open_any
     from fluent_rom.live.batch import Batch
     from fluent_rom.live.connection import attach
     from fluent_rom.live.solving import Limits

@@ -2,16 +2,9 @@ from dataclasses import replace
 from json import dumps
 from pathlib import Path
 
-from fluent_rom.cli.options import (
-    AS_STORED,
-    CaseOptions,
-    TimesOption,
-    at_design,
-    open_source,
-    parse_times,
-)
-from fluent_rom.cli.output import print_notes
-from fluent_rom.cli.text import percent, print_table
+from fluent_rom.cli.options import AS_STORED, CaseOptions, TimesOption, parse_times
+from fluent_rom.cli.output import percent, print_notes, print_table
+from fluent_rom.cli.sources import at_design, open_source
 
 
 def score(
@@ -35,15 +28,11 @@ def score(
         Print JSON, with errors as fractions and a row for each time.
     """
     from fluent_rom.flow.scores import score
-    from fluent_rom.read.designs import stated_parameters
     from fluent_rom.rom.store import load_model
 
     chosen = parse_times(times)
     fitted, solved = load_model(model), open_source(case, replace(options, at=None))
-    if not options.at and getattr(fitted, "card", {}).get("parameters_stated"):
-        stated = stated_parameters(solved).items()
-        options = replace(options, at=[f"{n}={v}" for n, v in stated if n in fitted.parameters])
-    fitted = at_design(fitted, options)
+    fitted = at_design(fitted, options, solved)
     result = score(fitted, solved, chosen)
     print_notes([*solved.notes, *result.notes])
     if json:

@@ -40,6 +40,8 @@ def suggest(
     from fluent_rom.write.table import write_csv
 
     spans = {name: parse_range(name, text) for name, text in parse_pairs(ranges).items()}
+    if taken := [name for name in spans if name.lower() == "case"]:
+        raise InputError(f"{taken[0]} is the column of the runs' folders. Name the parameter anew.")
     if model is not None:
         fitted = design_model(model)
         spans = {own_name(fitted, name): ends for name, ends in spans.items()}

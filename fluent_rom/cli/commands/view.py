@@ -5,9 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fluent_rom.cli.averaging import AS_IT_IS, Averaging
-from fluent_rom.cli.export import with_progress
 from fluent_rom.cli.options import AS_STORED, OUTPUT, CaseOptions, TimesOption, parse_times
-from fluent_rom.cli.output import print_notes
+from fluent_rom.cli.output import print_notes, with_progress
 
 
 def view(
@@ -28,7 +27,7 @@ def view(
     options: CaseOptions = AS_STORED,
 ) -> None:
     """Look at a case or a model in a window, or write a picture or a film without a screen."""
-    from fluent_rom.cli.showing import open_shown
+    from fluent_rom.cli.sources import open_shown
     from fluent_rom.show.subject import one_flow
     from fluent_rom.show.view import view
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fluent_rom.flow.case import Case
-from fluent_rom.flow.cycles import Cycles, _harmonic_count, settled_cycles
+from fluent_rom.flow.cycles import Cycles, harmonic_count, settled_cycles
 from fluent_rom.flow.errors import InputError
 from fluent_rom.flow.fields import MASS_FLUX, Array, components
 from fluent_rom.flow.flow import Flow
@@ -92,7 +92,7 @@ def rhythm_of(
     if len(rows) < 6 or np.ptp(times[rows]) * cycles.frequency < 0.8:
         raise InputError("its snapshots do not cover one settled cycle. Save more of them.")
     times, signals = times[rows], signals[rows]
-    count = _harmonic_count(times * cycles.frequency, min((len(rows) - 2) // 2, MOST_HARMONICS))
+    count = harmonic_count(times * cycles.frequency, min((len(rows) - 2) // 2, MOST_HARMONICS))
     basis = Harmonics(cycles.frequency, count, origin=float(times.mean()))
     return replace(basis, origin=_rising(basis, times, signals, lively)), times
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fluent_rom.flow.case import Case
 from fluent_rom.flow.fields import Array
-from fluent_rom.flow.measure import FAR_FIELD, OUTLETS
+from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.basis import Harmonics

@@ -11,7 +11,7 @@ from fluent_rom.flow.case import Case
 from fluent_rom.flow.cycles import settled_cycles
 from fluent_rom.flow.designs import Designs
 from fluent_rom.flow.errors import InputError, unknown
-from fluent_rom.flow.fields import EDDY_VISCOSITY, PRESSURE, Array, primitive
+from fluent_rom.flow.fields import EDDY_VISCOSITY, PRESSURE, TIME, Array, primitive
 from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.memory import ArraySnapshot
 from fluent_rom.flow.samples import Samples
@@ -19,7 +19,7 @@ from fluent_rom.flow.snapshot import Snapshot
 from fluent_rom.rom.basis import Harmonics
 from fluent_rom.rom.designs.cycle import LIVELY, PROBES, cells_at, projected, rhythm, rhythm_of
 from fluent_rom.rom.evidence import Evidence, sample_case
-from fluent_rom.rom.measurements import TIME, table_evidence
+from fluent_rom.rom.measurements import table_evidence
 from fluent_rom.rom.model import Model
 from fluent_rom.rom.sampling import SAMPLERS
 
