@@ -24,7 +24,7 @@ from solutions import (
 import fluent_rom as fr
 from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.memory import ArraySnapshot
-from fluent_rom.rom.finish import fade_noisy_harmonics
+from fluent_rom.rom.noise import fade_noisy_harmonics
 from fluent_rom.rom.recipe import PAPER, PINN
 from fluent_rom.rom.sampling import Adaptive, Sampler
 
@@ -148,14 +148,13 @@ def test_the_equations_fill_the_gaps_between_probes():
 
 
 def test_a_handful_of_probes_state_the_error_within_a_factor_of_two():
-    solved = fr.open_case(Path(__file__).parents[1] / "sample_cases/cylinder")
-    mesh, times = solved.mesh, solved.times[:-3]
-    cells = np.random.default_rng(0).permutation(len(mesh.centres))[:80]
-    data = pd.DataFrame(solved.array(FIELDS, times=times)[:, cells].reshape(-1, 3), columns=FIELDS)
-    data[["x-coordinate", "y-coordinate"]] = np.tile(mesh.centres[cells], (len(times), 1))
-    data["flow-time"] = np.repeat(times, len(cells))
-    model = quick(fr.Case("probed", mesh, solved.conditions, []), samples=None, data=data)
-    true = fr.score(model, solved, solved.times[-3:]).errors
+    solved = fr.open_case(Path(__file__).parents[1] / "sample_cases/ellipses/ellipse_06")
+    cells = np.random.default_rng(0).permutation(len(solved.mesh.centres))[:100]
+    data = pd.DataFrame(solved.array(FIELDS)[0, cells], columns=FIELDS)
+    data[["x-coordinate", "y-coordinate"]] = solved.mesh.centres[cells]
+    case = fr.Case("probed", solved.mesh, solved.conditions, [])
+    model = quick(case, method=replace(SMALL, members=1), samples=None, data=data, steps=600)
+    true = fr.score(model, solved).errors
     for name in FIELDS:
         assert 0.5 < model.card["held_out"]["errors"][name] / true[name] < 2
 
@@ -165,10 +164,10 @@ def test_harmonics_that_hold_only_noise_are_faded(monkeypatch):
     for snapshot, name in product(case.stored, FIELDS):
         snapshot.field(name)[:] += 0.2 * snapshot.field(name).std() * rng.normal(size=720)
 
-    def watched(problem, estimate):
+    def watched(estimate):
         for step in (lambda *_: None, fade_noisy_harmonics):
-            step(problem, estimate)
-            given = problem.basis(np.array([LATER]))[0] @ estimate.shapes[2]
+            step(estimate)
+            given = estimate.table.basis(np.array([LATER]))[0] @ estimate.shapes[2]
             found.append((given - drifting_kovasznay(case.mesh.centres, LATER)[2]).std())
 
     monkeypatch.setattr("fluent_rom.rom.learn.fade_noisy_harmonics", watched)

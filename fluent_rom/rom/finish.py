@@ -4,7 +4,7 @@ It matters where the solver's result is not smooth, as at outlets and corners, a
 The held-out values are corrected without themselves, and then join in for the model's sake.
 """
 
-from itertools import compress, islice
+from itertools import islice
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,28 +16,11 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import RIDGES, Projection, expected_sizes
 from fluent_rom.rom.tabulate import Estimate
-from fluent_rom.rom.variance import noise_variance
 
 CELL_RIDGES = (1e-3, 0.1, 1.0, 10.0, 1e6)
 MOST_ENTRIES = 1 << 22
 MOST_COMPARED = 4000
 SNAPSHOTS_A_PASS = 8
-FEWEST_FOR_FILTER = 8  # harmonics; the last of fewer may well hold more than noise
-
-
-def fade_noisy_harmonics(problem: Problem, estimate: Estimate) -> None:
-    """A Wiener filter. Noise gives all harmonics about alike, and the weakest holds little else."""
-    basis, held_out = problem.basis, problem.held_out
-    noisy = [bool(noise_variance(miss**2)) for miss in (held_out.values - estimate.held_out).T]
-    if not (any(noisy) and basis.periodic and basis.count >= FEWEST_FOR_FILTER):
-        return
-    before = estimate.at(held_out)
-    orders = basis.as_real(basis.orders * (1 + 1j)).astype(int)
-    for shapes in compress(estimate.shapes, noisy):
-        energies = np.bincount(orders, np.einsum("mc,mc->m", shapes, shapes)) + 1e-30
-        gains = 1 - energies[1:].min() / energies
-        shapes[1:] *= gains[orders[1:], None].astype(shapes.dtype)
-    estimate.held_out += estimate.at(held_out) - before
 
 
 def finish_from_samples(problem: Problem, estimate: Estimate) -> None:
@@ -61,7 +44,7 @@ def finish_from_samples(problem: Problem, estimate: Estimate) -> None:
             trial[shared] = np.einsum("sm,sm->s", own, held_out_clock[shared])
         left = estimate.held_out[:, field] + trials - held_out.values[:, field]
         best = int(np.nansum(left**2 * held_out.weight, axis=1).argmin())
-        if noise_variance(left[-1] ** 2) or (problem.evidence.measured and not trials.any()):
+        if estimate.noises[field] or (problem.evidence.measured and not trials.any()):
             continue  # it would fit noise, or nothing here could tell if it did
         estimate.held_out[:, field] += trials[best]
         places, ridge = samples.place[known], CELL_RIDGES[best]

@@ -18,14 +18,10 @@ from fluent_rom.rom.checkpoint import Checkpoint
 from fluent_rom.rom.cluster import Cluster
 from fluent_rom.rom.cores import workers
 from fluent_rom.rom.devices import sized_for
-from fluent_rom.rom.finish import (
-    fade_noisy_harmonics,
-    finish_from_fields,
-    finish_from_samples,
-    level_pressure,
-)
+from fluent_rom.rom.finish import finish_from_fields, finish_from_samples, level_pressure
 from fluent_rom.rom.members import build_trainers
 from fluent_rom.rom.model import Model
+from fluent_rom.rom.noise import fade_noisy_harmonics, noise_variances
 from fluent_rom.rom.pace import check_pace, drifts, retune
 from fluent_rom.rom.polish.descent import polish, seconds_wanted
 from fluent_rom.rom.polish.layout import MeshLayout, lay_out
@@ -130,8 +126,9 @@ def _learn_stage(
         card["mesh_steps"], log_viscosity, interrupted = polish(
             pool, layout, estimate, log_viscosity if infers else None, end, most, job.report
         )
+    fade_noisy_harmonics(estimate)
+    estimate.noises = noise_variances(estimate)
     if table.separable:
-        fade_noisy_harmonics(problem, estimate)
         estimate.drifts = drifts(problem, estimate)
         streams = job.full_fields and len(problem.spare_times) and not problem.evidence.scattered
         (finish_from_fields if streams else finish_from_samples)(problem, estimate)

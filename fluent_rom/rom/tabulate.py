@@ -115,6 +115,7 @@ class Estimate:
         self.table = table
         self.shapes, self.spreads = table.modes(table.problem.case.geometry.centres)
         self.changes = np.zeros_like(self.spreads)  # rms, in the later part of the finish
+        self.noises = np.zeros(len(self.shapes))  # the variance of the samples' noise, if any
         self.drifts = np.zeros(len(self.shapes))  # what a forecast adds to the square error
         self.imbalances = np.zeros_like(self.spreads[0])  # that it left, as scaled velocities
         self.held_out = self.at(table.problem.held_out)

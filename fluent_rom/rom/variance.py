@@ -9,20 +9,19 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.fields import Array
 from fluent_rom.rom.problem import TOKEN, Problem
+from fluent_rom.rom.sampling import cell_sizes
 from fluent_rom.rom.tabulate import Estimate
 
 MOST_CELLS = 40_000  # at which the signs are worked out; the others take the nearest one's
 NEIGHBOURS = 9
-GAUSSIAN_MEDIAN = 0.455  # of a squared normal deviate
-EVEN = 1.5  # misses whose mean square is under this many times a Gaussian's are noise
-FEWEST_FOR_NOISE = 100
+FEWEST_A_TIME = 100  # samples, to judge one time by
 SEEN = 2.5  # standard errors
 UNDERSTATED = 3.0  # a few places seldom include the worst, which make up most of the mean square
 HIDDEN = 0.2  # standard errors, for an error that does not show
 ODD_TIME = 2.0  # times the median time's mean square
-BUILD_UP = 2.7  # the error over the imbalance, for each cell between two places
+BUILD_UP = 2.9  # the error over the imbalance, for each cell between two places
 BALANCE_SAY = 0.7  # its weight in a geometric mean with the held-out error
-FROM_HELD_OUT = (0.1, 10.0)  # the most that it may move the square of that error
+FROM_HELD_OUT = (0.1, 40.0)  # the most that it may move the square of that error
 
 
 def expected_variances(problem: Problem, estimate: Estimate) -> Array:
@@ -41,6 +40,9 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
             continue
         signs = _signs(estimate, field, cells, near, scarcity)
         squares, weights = misses[known] ** 2, held_out.weight[known]
+        if noise := estimate.noises[field]:
+            variances[field] = _beyond_noise(squares, weights, noise) * signs.mean(axis=1)[nearest]
+            continue
         if problem.few_places:
             size = _from_few(problem, estimate, field, squares)
             # Where the finish had no say, as past the last probe, the networks' spread tells.
@@ -52,8 +54,7 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
             if problem.basis.periodic:
                 squares = _without_odd_times(held_out.time[known], squares, weights)
             variances[field] = _carried_over(signs, at_samples[known], squares, weights)[nearest]
-        if not noise_variance(squares):
-            variances[field] *= 1 + estimate.drifts[field] / (variances[field].mean() + 1e-30)
+        variances[field] *= 1 + estimate.drifts[field] / (variances[field].mean() + 1e-30)
     return variances
 
 
@@ -61,8 +62,6 @@ def _from_few(problem: Problem, estimate: Estimate, field: int, squares: Array) 
     """A handful of places is a rough guide. A better one is the imbalance that the finish has
     left, which builds up to an error on the way from one sampled place to the next.
     """
-    if noise := noise_variance(squares):
-        return _beyond_noise(squares, np.ones(len(squares)), noise)
     size = UNDERSTATED * squares.mean()
     axes, samples = problem.case.dimension, problem.training[problem.training.interior]
     if field > axes or not estimate.imbalances.any():
@@ -70,7 +69,15 @@ def _from_few(problem: Problem, estimate: Estimate, field: int, squares: Array) 
     places = len(np.unique(samples.place[np.isfinite(samples.values[:, :axes]).any(axis=1)]))
     cells_between = max(len(estimate.imbalances) / max(places, 1), 1) ** (1 / axes)
     built_up = BUILD_UP * cells_between * problem.scales.units[field]
-    from_balance = built_up**2 * np.mean(estimate.imbalances.astype(float) ** 2)
+    imbalances = estimate.imbalances.astype(float)
+    if field < axes:  # friction holds the velocity of small cells to that of their neighbours
+        sizes = cell_sizes(problem.case.geometry) / problem.scales.length
+        imbalances /= 1 + 4 * problem.equations.viscosity / sizes
+    # The fields that were still changing most have most of it.
+    moved = estimate.changes[: axes + 1].astype(float) / problem.scales.units[: axes + 1, None]
+    shares = np.sqrt((moved**2).mean(axis=1)) + 1e-30
+    share = shares[field] / shares.mean()
+    from_balance = share * built_up**2 * np.mean(imbalances**2)
     return size * np.clip((from_balance / (size + 1e-300)) ** BALANCE_SAY, *FROM_HELD_OUT)
 
 
@@ -78,18 +85,9 @@ def _without_odd_times(times: Array, squares: Array, weights: Array) -> Array:
     """Holding a time out may open a gap among the phases, which the model itself will not have."""
     moment = np.unique(times, return_inverse=True)[1]
     means = np.bincount(moment, weights * squares) / np.bincount(moment, weights)
-    if np.bincount(moment).min() < FEWEST_FOR_NOISE:
+    if np.bincount(moment).min() < FEWEST_A_TIME:
         return squares
     return squares * np.minimum(ODD_TIME * np.median(means) / (means + 1e-300), 1)[moment]
-
-
-def noise_variance(squares: Array) -> float:
-    """0 unless the misses are mostly noise. A model's own are far from alike everywhere."""
-    squares = squares[np.isfinite(squares)]
-    if len(squares) < FEWEST_FOR_NOISE:
-        return 0.0
-    noise = float(np.median(squares)) / GAUSSIAN_MEDIAN
-    return noise if squares.mean() < EVEN * noise else 0.0
 
 
 def _beyond_noise(squares: Array, weights: Array, noise: float) -> float:
@@ -126,8 +124,6 @@ def _signs(estimate: Estimate, field: int, cells: Array, near: Array, scarcity: 
 
 
 def _carried_over(signs: Array, places: Array, squares: Array, weights: Array) -> Array:
-    if noise := noise_variance(squares):
-        return _beyond_noise(squares, weights, noise) * signs.mean(axis=1)
     mean = np.average(squares, weights=weights)
     mix, seen = np.full(signs.shape[1], squares.mean() + 1e-300), signs[places]
     for _ in range(30):  # towards the greatest likelihood of normal misses

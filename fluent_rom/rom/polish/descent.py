@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fluent_rom.rom.noise import noise_variances
 from fluent_rom.rom.polish.balance import Balance
 from fluent_rom.rom.polish.layout import MeshLayout
 from fluent_rom.rom.polish.objective import Misses, imbalance
@@ -41,6 +42,7 @@ class _Task:
     start: Tensor
     training: Misses
     held_out: Misses
+    noise: float  # the part of the held-out misses that no change can remove
     log_viscosity: float | None  # of the factor on it so far, if it is being inferred
 
 
@@ -61,7 +63,7 @@ class _Descent:
         viscosity = nodes.new_full((), self.viscosity)
         first = imbalance(task.pool, balance, self.trust, nodes, viscosity)[0]
         self.strength = self.unit * len(sizes) / (float(first) + 1e-30)
-        self.strength *= AGAINST_NOISE if task.held_out.noise else 1
+        self.strength *= AGAINST_NOISE if task.noise else 1
 
         # Unknowns are scaled by an estimate of the Hessian's diagonal.
         known = task.training.by_cell
@@ -110,7 +112,7 @@ class _Descent:
         with torch.no_grad():
             change, viscosity = self._current()
             error = float(self.task.held_out(change))
-        margin = max(self.least - self.task.held_out.noise, 0.1 * self.least)
+        margin = max(self.least - self.task.noise, 0.1 * self.least)
         if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
         if self.checks & (self.checks - 1) == 0:
@@ -154,12 +156,15 @@ def polish(
     training, held_out = problem.training, problem.held_out
     training = training[training.interior | (training.place < layout.links.cells)]
     layout.take_eddy_viscosity(estimate.shapes)
+    unseen = Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum())
+    noises = noise_variances(estimate)[: layout.fields] / layout.units**2
     task = _Task(
         pool,
         layout,
         layout.from_shapes(estimate.shapes),
         Misses(layout, training, estimate.at(training), np.ones(len(training))),
-        Misses(layout, held_out, estimate.held_out, held_out.weight / held_out.weight.sum()),
+        unseen,
+        float(unseen.by_cell.sum(axis=0) @ noises),
         log_viscosity,
     )
     rivals = [_Descent(task, balance) for balance in layout.balances]

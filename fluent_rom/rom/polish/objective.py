@@ -11,7 +11,6 @@ from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.polish.balance import Balance, Patch
 from fluent_rom.rom.polish.layout import MeshLayout
 from fluent_rom.rom.polish.products import single
-from fluent_rom.rom.variance import noise_variance
 
 
 def imbalance(
@@ -42,7 +41,6 @@ class Misses:
         cells, self.read = layout.reader(samples)
         weights = np.isfinite(gaps) * emphasis * shares[:, None]
         self.gaps, self.weights = (single(a, layout.device) for a in (np.nan_to_num(gaps), weights))
-        self.noise = float(weights.sum(axis=0) @ [noise_variance(g**2) for g in gaps.T])
         self.by_cell = np.column_stack(
             [np.bincount(cells, w, layout.links.cells) for w in weights.T]
         )
