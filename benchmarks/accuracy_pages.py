@@ -47,6 +47,14 @@ def errors(*names: str) -> Column:
     return together(figure("errors", name, unit=0.01) for name in names)
 
 
+def stated_over_true(name: str) -> Column:
+    def cell(row: Row) -> str:
+        stated = values(row, "stated", name)
+        return f"{np.mean(stated) / np.mean(values(row, 'errors', name)):.2g}" if stated else ""
+
+    return cell
+
+
 COLUMNS: dict[str, Column] = {
     "Data": lambda row: row.protocol,
     "Method": lambda row: row.contender,
@@ -57,7 +65,7 @@ COLUMNS: dict[str, Column] = {
     "u, v, p": fields("errors"),
     "Worst seed": fields("errors", np.max),
     "5 s on": fields("last"),
-    "Stated": fields("stated"),
+    "Stated / true": together(map(stated_over_true, FIELDS.values())),
     "C_D, C_L": errors("cd", "cl"),
     "Inferred viscosity": errors("viscosity"),
     "Cross-flow displacement": errors("y-displacement"),
@@ -68,12 +76,21 @@ COLUMNS: dict[str, Column] = {
 }
 ERRORS, COSTS = ["u, v, p", "C_D, C_L"], ["Took, s", "Memory, MB", "A field, ms", "Model, MB"]
 LAYOUTS = {
-    "budgets": ["Budget, s", "Cores", "Took, s", *ERRORS, "Worst seed", "5 s on", "Stated"],
+    "budgets": [
+        "Budget, s",
+        "Cores",
+        "Seeds",
+        "Took, s",
+        *ERRORS,
+        "Worst seed",
+        "5 s on",
+        "Stated / true",
+    ],
     "methods": ["Method", "Budget, s", "Seeds", *ERRORS, *COSTS],
     "full fields": ["Method", *ERRORS, *COSTS],
     "ablations": ["Method", "u, v, p", "Worst seed"],
-    "other flows": ["Data", "Took, s", *ERRORS, "Stated"],
-    "hard cases": ["Data", "Took, s", *ERRORS, "Inferred viscosity", "Stated"],
+    "other flows": ["Data", "Took, s", *ERRORS, "Stated / true"],
+    "hard cases": ["Data", "Took, s", *ERRORS, "Inferred viscosity", "Stated / true"],
     "vibration": [
         "Data",
         "Method",
@@ -81,7 +98,7 @@ LAYOUTS = {
         *ERRORS,
         "Cross-flow displacement",
         "Damping, stiffness",
-        "Stated",
+        "Stated / true",
     ],
 }
 

@@ -30,14 +30,16 @@ class Row:
 ABLATIONS = ("no finish on the mesh", "no residual", "no skip connections", "Adam only")
 TABLES = {
     "budgets": [
-        Row("paper", budget=20, seeds=3, cores=2),
-        *(Row("paper", budget=budget, seeds=3) for budget in (20, 120, 300)),
+        *(Row("paper", budget=budget, seeds=3, cores=2) for budget in (20, 120, 300)),
+        *(Row("paper", budget=budget, seeds=3) for budget in (20, 120)),
+        Row("paper", budget=300),
     ],
     "methods": [
         *(Row("paper", name, 120, 3) for name in ("respinn", "paper", "pinn", PEER, "PyDMD")),
         *(Row("paper", f"DeepXDE, {name}", 120) for name in ("plain", "Fourier features")),
         *(Row("paper", name, 420) for name in ("paper", "pinn")),
-        *(Row("paper", PEER, budget) for budget in (20, 300)),
+        Row("paper", PEER, 20, 3),
+        Row("paper", PEER, 300),
     ],
     "full fields": [
         Row("full fields", budget=300),
