@@ -193,3 +193,17 @@ def test_shedding_at_a_new_reynolds_number(shared_data, tmp_path):
     bounds = {"x-velocity": 0.002, "y-velocity": 0.01, "pressure": 0.005, "cd": 0.002, "cl": 0.015}
     assert all(errors[name] < bound for name, bound in bounds.items())
     assert model.evaluate(speed=0.036)["strouhal"].item() == pytest.approx(0.1820, rel=1e-3)
+
+
+def test_a_run_without_data_is_named(tmp_path):
+    for speed in range(1, 5):
+        write_run(tmp_path / f"run{speed}", speed)
+    (tmp_path / "run3" / "FFF-1-00100.dat.h5").unlink()
+    (note,) = [note for note in open_designs(tmp_path).notes if "has no data" in note]
+    assert "run3" in note
+
+
+def test_no_parameter_is_named_like_the_column_of_runs(cli, tmp_path):
+    status, _, error = cli("suggest", "--range", "Case=1:2", "-o", tmp_path / "plan.csv")
+    assert status == 1
+    assert "Name the parameter anew" in error

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,9 @@ from solutions import (
 import fluent_rom as fr
 from fluent_rom.flow.geometry import Cloud
 from fluent_rom.flow.memory import ArraySnapshot
-from fluent_rom.rom.noise import fade_noisy_harmonics
+from fluent_rom.rom.evidence import sample_case
+from fluent_rom.rom.noise import fade_noisy_harmonics, noise_variances
+from fluent_rom.rom.problem import pose
 from fluent_rom.rom.recipe import PAPER, PINN
 from fluent_rom.rom.sampling import Adaptive, Sampler
 
@@ -173,6 +176,22 @@ def test_harmonics_that_hold_only_noise_are_faded(monkeypatch):
     monkeypatch.setattr("fluent_rom.rom.learn.fade_noisy_harmonics", watched)
     quick(case, samples=200, steps=120)
     assert found[1] < 0.9 * found[0]
+
+
+@pytest.mark.parametrize("times", [TIMES, [0.0]], ids=["periodic", "steady"])
+def test_noise_is_measured_and_a_smooth_miss_is_not_taken_for_it(times):
+    case, rng = wake_case(times), np.random.default_rng(0)
+    problem = pose(case, sample_case(case, case.stored, Sampler(FIELDS, 720, rng)), rng)
+    problem.held_out = problem.training[problem.training.interior]
+
+    def noise_with(miss):
+        at = lambda samples: samples.values + miss(samples)  # noqa: E731
+        table = SimpleNamespace(problem=problem)
+        return noise_variances(SimpleNamespace(table=table, at=at, held_out=at(problem.held_out)))
+
+    white = noise_with(lambda samples: rng.normal(0, 0.1, samples.values.shape))
+    assert white == pytest.approx(0.01, rel=0.3)
+    assert not noise_with(lambda s: 0.1 * np.sin(s.time + 5 * s.point[:, 0])[:, None]).any()
 
 
 def test_the_cells_at_the_corners_of_a_body_are_always_sampled():

@@ -37,7 +37,10 @@ def read_history(path: str | Path, steady: bool | None = None) -> pd.DataFrame:
     table = _named(frame, path, steady)
     clocks = [name for name in ("step", "time") if name in table]
     if not clocks:
-        raise InputError(f"{path} has no column of steps or flow times. Name one `flow-time`.")
+        raise InputError(
+            f"{path} has no column of steps or flow times. Name one `flow-time`; or, in a table "
+            "of designs, name that of the runs `case`."
+        )
     if "step" in table and (table["step"] % 1 > 0).any():
         raise InputError(f"{path} has steps that are not whole. Save them without separators.")
     # A restart may set the step or the time back and leave the other running.

@@ -13,10 +13,10 @@ MOST_WORKERS = 6  # beyond this, Python's own share of the work holds them up
 
 
 @contextmanager
-def workers(at_least: int) -> Iterator[ThreadPoolExecutor]:
+def workers() -> Iterator[ThreadPoolExecutor]:
     """A pool of threads, with torch kept to one core in each and in the caller."""
     cores = torch.get_num_threads()
-    count = max(min(cores, MOST_WORKERS), at_least)
+    count = min(cores, MOST_WORKERS)
     torch.set_num_threads(1)
     try:
         with (

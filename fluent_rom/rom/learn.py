@@ -73,7 +73,7 @@ def learn(stages: Sequence[Problem], job: Job) -> Model | None:
     if spent:
         stages[0].notes.append(f"Resumed from a checkpoint, after {spent:.0f} s of training.")
         job = replace(job, deadline=job.deadline and job.deadline - spent)
-    with threadpool_limits(1, "blas"), workers(job.recipe.members) as pool:
+    with threadpool_limits(1, "blas"), workers() as pool:
         if len(stages) == 1:
             return _learn_stage(pool, stages[0], job, checkpoint, 0)
         now = time.monotonic()

@@ -61,7 +61,7 @@ def learn(
     report: Callable[[str, float], None],
 ) -> Learned:
     everyone, hidden = np.arange(len(runs)), _inner_runs(inputs, rng)
-    with threadpool_limits(1, "blas"), workers(1) as pool:
+    with threadpool_limits(1, "blas"), workers() as pool:
         place = choose_device(device)
         study = Study(runs, inputs, numbers, hidden, rng)
         network = study.network().to(place)

@@ -41,6 +41,9 @@ def lay_out(problem: Problem, device: torch.device, seconds: float = np.inf) -> 
     faces = sum(zone.count for zone in mesh.face_zones.values())
     entries, values = faces * (2 * faces / cells) ** 2, faces * mesh.dimension * len(times)
     if BYTES_AN_ENTRY * entries + BYTES_A_VALUE * values > MOST_BYTES:
+        problem.notes.append(
+            "The mesh is too large for the finish on it, so the network works alone."
+        )
         return None
     if LEAST_SECONDS_AN_ENTRY * entries + LEAST_SECONDS_A_VALUE * values > seconds:
         return None
