@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fluent_rom.flow.fields import Array
+from fluent_rom.flow.samples import Samples
 from fluent_rom.rom.problem import TOKEN, Problem
 from fluent_rom.rom.sampling import cell_sizes
 from fluent_rom.rom.tabulate import Estimate
@@ -19,7 +20,7 @@ SEEN = 2.5  # standard errors
 UNDERSTATED = 3.0  # a few places seldom include the worst, which make up most of the mean square
 HIDDEN = 0.2  # standard errors, for an error that does not show
 ODD_TIME = 2.0  # times the median time's mean square
-BUILD_UP = 2.9  # the error over the imbalance, for each cell between two places
+BUILD_UP = 3.0  # the error over the imbalance, for each cell on the way from a probe
 BALANCE_SAY = 0.7  # its weight in a geometric mean with the held-out error
 FROM_HELD_OUT = (0.1, 40.0)  # the most that it may move the square of that error
 
@@ -44,7 +45,8 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
             variances[field] = _beyond_noise(squares, weights, noise) * signs.mean(axis=1)[nearest]
             continue
         if problem.few_places:
-            size = _from_few(problem, estimate, field, squares)
+            probed = _has_velocity(held_out)[known]  # a tap on a wall does not stand for the cells
+            size = _from_few(problem, estimate, field, squares[probed | ~probed.any()])
             # Where the finish had no say, as past the last probe, the networks' spread tells.
             size = max(size, np.mean(estimate.spreads[field] ** 2 * (estimate.imbalances == 0)))
             variances[field] = size * signs.mean(axis=1)[nearest]
@@ -60,25 +62,28 @@ def expected_variances(problem: Problem, estimate: Estimate) -> Array:
 
 def _from_few(problem: Problem, estimate: Estimate, field: int, squares: Array) -> float:
     """A handful of places is a rough guide. A better one is the imbalance that the finish has
-    left, which builds up to an error on the way from one sampled place to the next.
+    left, which builds up to an error on the way from the nearest probe.
     """
     size = UNDERSTATED * squares.mean()
-    axes, samples = problem.case.dimension, problem.training[problem.training.interior]
-    if field > axes or not estimate.imbalances.any():
+    geometry, samples = problem.case.geometry, problem.training
+    axes, scales = geometry.dimension, problem.scales
+    probes = samples.point[samples.interior & _has_velocity(samples)]
+    if field > axes or not (len(probes) and estimate.imbalances.any()):
         return size
-    places = len(np.unique(samples.place[np.isfinite(samples.values[:, :axes]).any(axis=1)]))
-    cells_between = max(len(estimate.imbalances) / max(places, 1), 1) ** (1 / axes)
-    built_up = BUILD_UP * cells_between * problem.scales.units[field]
-    imbalances = estimate.imbalances.astype(float)
+    sizes = cell_sizes(geometry)
+    gaps = KDTree(np.unique(probes, axis=0)).query(geometry.centres)[0]
+    built_up = BUILD_UP * estimate.imbalances * gaps / sizes * scales.units[field]
     if field < axes:  # friction holds the velocity of small cells to that of their neighbours
-        sizes = cell_sizes(problem.case.geometry) / problem.scales.length
-        imbalances /= 1 + 4 * problem.equations.viscosity / sizes
+        built_up /= 1 + 4 * problem.equations.viscosity * scales.length / sizes
     # The fields that were still changing most have most of it.
-    moved = estimate.changes[: axes + 1].astype(float) / problem.scales.units[: axes + 1, None]
+    moved = estimate.changes[: axes + 1].astype(float) / scales.units[: axes + 1, None]
     shares = np.sqrt((moved**2).mean(axis=1)) + 1e-30
-    share = shares[field] / shares.mean()
-    from_balance = share * built_up**2 * np.mean(imbalances**2)
+    from_balance = np.mean(built_up**2) * shares[field] / shares.mean()
     return size * np.clip((from_balance / (size + 1e-300)) ** BALANCE_SAY, *FROM_HELD_OUT)
+
+
+def _has_velocity(samples: Samples) -> Array:
+    return np.isfinite(samples.values[:, : samples.point.shape[1]]).any(axis=1)
 
 
 def _without_odd_times(times: Array, squares: Array, weights: Array) -> Array:
