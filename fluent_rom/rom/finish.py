@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 
 from fluent_rom.flow.ahead import read_ahead
 from fluent_rom.flow.fields import PRESSURE, Array
-from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS
+from fluent_rom.flow.geometry import Geometry
 from fluent_rom.flow.samples import Samples
+from fluent_rom.flow.scores import outlets_of
 from fluent_rom.rom.problem import Problem
 from fluent_rom.rom.projection import RIDGES, Projection, expected_sizes
 from fluent_rom.rom.tabulate import Estimate
@@ -105,11 +106,13 @@ def level_pressure(problem: Problem, estimate: Estimate) -> None:
     if any(PRESSURE in named for named in problem.evidence.record.values()):
         return
     problem.notes.append("No pressure was sampled. It follows from the equations, unchecked.")
-    shapes, geometry = estimate.shapes[axes], case.geometry
-    outlets = [zone for zone, kind in geometry.boundaries.items() if kind in (*OUTLETS, FAR_FIELD)]
-    if outlets:
+    count_from_outlet(case.geometry, estimate.shapes[axes])
+
+
+def count_from_outlet(geometry: Geometry, shapes: Array) -> None:
+    """Take from each mode, in place, its mean at the first outlet, or else over all cells."""
+    cells, weights = slice(None), None
+    if outlets := outlets_of(geometry):
         surface = geometry.surface(outlets[0])
-        cells = KDTree(geometry.centres).query(surface.centres)[1]
-        shapes -= np.average(shapes[:, cells], axis=1, weights=surface.sizes)[:, None]
-    else:
-        shapes -= shapes.mean(axis=1, keepdims=True)
+        cells, weights = KDTree(geometry.centres).query(surface.centres)[1], surface.sizes
+    shapes -= np.average(shapes[..., cells], axis=-1, weights=weights, keepdims=True)

@@ -10,9 +10,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
-from fluent_rom.flow.case import Case
 from fluent_rom.flow.fields import Array
-from fluent_rom.flow.geometry import FAR_FIELD, OUTLETS
 from fluent_rom.flow.samples import Samples
 from fluent_rom.flow.scores import NEGLIGIBLE
 from fluent_rom.rom.basis import Harmonics
@@ -23,6 +21,7 @@ from fluent_rom.rom.designs.polynomials import tied
 from fluent_rom.rom.designs.runs import Run
 from fluent_rom.rom.designs.study import Study
 from fluent_rom.rom.devices import choose_device
+from fluent_rom.rom.finish import count_from_outlet
 from fluent_rom.rom.recipe import Recipe
 from fluent_rom.rom.trainer import Trainer
 from fluent_rom.rom.training import train
@@ -96,7 +95,7 @@ def learn(
         misfits = _errors(study, network, tie, samples[samples.interior], rng).max(axis=1)
         shapes = _shapes(study, network, tie, study.case.geometry.centres)
         if np.isnan(samples.values[:, study.case.dimension]).all():
-            _level_pressure(study.case, shapes[study.case.dimension])
+            count_from_outlet(study.case.geometry, shapes[study.case.dimension])
 
     where = ", at probes that were left out of all" * bool(spare.any())
     notes = ["Training was interrupted. This is the best model so far."] * interrupted
@@ -143,14 +142,6 @@ def _shapes(study: Study, network: DesignNetwork, tie: Array, points: Array) -> 
     shapes *= (scales.units / study.units)[:, None, None, None]
     shapes[:, 0, 0] += ((scales.levels - study.levels) / study.units)[:, None]
     return shapes
-
-
-def _level_pressure(case: Case, shapes: Array) -> None:
-    """The equations give only differences of pressure, so count it from the outlet's."""
-    mesh, kinds = case.mesh, case.geometry.boundaries
-    outlets = [mesh.adjacent(z) for z in kinds if mesh and kinds[z] in (*OUTLETS, FAR_FIELD)]
-    cells = np.concatenate(outlets) if outlets else slice(None)
-    shapes -= shapes[..., cells].mean(axis=-1, keepdims=True)
 
 
 def _errors(

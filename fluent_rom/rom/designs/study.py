@@ -24,7 +24,7 @@ from fluent_rom.rom.evidence import Evidence, boundary_samples
 from fluent_rom.rom.features import Features, scatter_centres
 from fluent_rom.rom.jets import Layer, Trunk
 from fluent_rom.rom.losses import Misfit
-from fluent_rom.rom.members import site_chances
+from fluent_rom.rom.members import CONVECTION, SAMPLES_A_SITE, site_chances
 from fluent_rom.rom.physics import choose_collocation, choose_equations
 from fluent_rom.rom.sampling import activity
 from fluent_rom.rom.scales import find_scales
@@ -34,12 +34,10 @@ from fluent_rom.rom.walls import Walls
 WIDTH, BLOCKS, BUMPS = 80, 2, 256
 CELLS_A_BUMP = 10  # with fewer, the equations would hold at the cells and not between them
 MOST_HARMONICS = 6
-CONVECTION = 0.85  # the speed of a wake's vortices over that of the stream
 BETWEEN = 32  # designs at which the equations are enforced
 SETS, TIMES = 64, 16  # of pairs of such a design and a phase
 MOST_SAMPLES = 1_500_000  # of all runs' interiors, and as many of their boundaries
 MOST_FOR_ACTIVITY, MOST_CHECKED = 50_000, 1000
-SAMPLES_A_SITE = 4
 
 
 class Study:
