@@ -22,6 +22,7 @@ MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_CHECKS, TRIAL_SHARE = 5, 0.04  # for each scheme: at most so many, and so much of the time
+KNEE = 2.0  # times the first held-out mean square
 VISCOSITY_GAIN = 20.0
 AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
 
@@ -52,7 +53,9 @@ class _Descent:
     def __init__(self, task: _Task, balance: Balance) -> None:
         self.task, self.balance, layout = task, balance, task.layout
         self.change, self.viscosity = layout.zeros(), task.log_viscosity or 0.0
-        self.unit = self.least = max(float(task.held_out(self.change)), 1e-14)
+        self.unit = max(float(task.held_out(self.change)), 1e-14)
+        self.knee = KNEE * self.unit
+        self.least = task.held_out.softened(self.change, self.knee)
         self.steps = self.checks = self.last_gain = 0
         self.loss = np.inf
         self.milestones = [self.change]  # at the last two powers of two
@@ -111,7 +114,7 @@ class _Descent:
         self.checks += 1
         with torch.no_grad():
             change, viscosity = self._current()
-            error = float(self.task.held_out(change))
+            error = self.task.held_out.softened(change, self.knee)
         margin = max(self.least - self.task.noise, 0.1 * self.least)
         if error < self.least - 0.01 * margin:
             self.last_gain, self.least = self.checks, error
@@ -186,7 +189,9 @@ def polish(
             report(f"Balancing on the mesh, held-out error {100 * best.least**0.5:.3f} %", done)
     except KeyboardInterrupt:
         interrupted = True
-    change = best.change * (1 if problem.few_places else task.held_out.shares(best.change))
+    change = best.change * (
+        1 if problem.few_places else task.held_out.shares(best.change, best.knee)
+    )
     estimate.shapes[: layout.fields] += layout.to_shapes(change)
     estimate.held_out[:, : layout.fields] += on_host(task.held_out.read(change)) * layout.units
     lately, estimate.imbalances = map(on_host, best.leftovers())

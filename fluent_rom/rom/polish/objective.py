@@ -54,8 +54,14 @@ class Misses:
             total = factor * self(change)
         return total.detach(), torch.autograd.grad(total, change)[0]
 
-    def shares(self, change: Tensor) -> Tensor:
+    def softened(self, change: Tensor, knee: float) -> float:
+        """The same, but misses beyond `knee` count by their logarithm, lest a few decide."""
+        squares = (self.read(change) - self.gaps).square()
+        return knee * float(((squares / knee).log1p() * self.weights).sum())
+
+    def shares(self, change: Tensor, knee: float) -> Tensor:
         """How much of each field's change helps, as (field, 1); all, of a field without values."""
         moved = self.read(change)
-        helpful, size = ((moved * other * self.weights).sum(0) for other in (self.gaps, moved))
+        weights = self.weights / (1 + (self.gaps - moved / 2).square() / knee)
+        helpful, size = ((moved * other * weights).sum(0) for other in (self.gaps, moved))
         return (helpful / size).nan_to_num(1.0).clamp(0, 1)[:, None]
