@@ -22,6 +22,7 @@ MOST_CHECKS = 300
 USUAL_CHECKS = 100
 PATIENCE = 0.3  # the share of the checks so far that may pass without a gain
 TRIAL_CHECKS, TRIAL_SHARE = 5, 0.04  # for each scheme: at most so many, and so much of the time
+FEWEST_FOR_TRIAL = 100  # steps; fewer stay far from where the schemes differ
 KNEE = 2.0  # times the first held-out mean square
 VISCOSITY_GAIN = 20.0
 AGAINST_NOISE = 50.0  # how much more the equations count, so that noise is not fitted
@@ -171,7 +172,7 @@ def polish(
         log_viscosity,
     )
     rivals = [_Descent(task, balance) for balance in layout.balances]
-    rivals.sort(key=lambda rival: -rival.strength)  # the scheme that the network suits goes first
+    rivals.sort(key=lambda rival: -rival.strength)  # for want of a trial, the least imbalance
     most = min(MOST_CHECKS * STEPS_A_CHECK, most_steps or np.inf)
     best, looping, interrupted = rivals[0], time.monotonic(), False
     steps, taken, checks = STEPS_A_CHECK, 0, 0
@@ -184,7 +185,7 @@ def polish(
                 allowed = min(most, taken * (deadline - looping) / (time.monotonic() - looping))
             steps, done = min(STEPS_A_CHECK, int(allowed - taken)), min(taken / max(allowed, 1), 1)
             tried = checks % 2 == 0 and (done > 2 * TRIAL_SHARE or checks >= 2 * TRIAL_CHECKS)
-            if tried or (checks == 1 and done > TRIAL_SHARE):
+            if tried or (checks == 1 and allowed < FEWEST_FOR_TRIAL):
                 rivals = [best]
             report(f"Balancing on the mesh, held-out error {100 * best.least**0.5:.3f} %", done)
     except KeyboardInterrupt:
