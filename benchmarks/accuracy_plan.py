@@ -30,7 +30,8 @@ class Row:
 ABLATIONS = ("no finish on the mesh", "no residual", "no skip connections", "Adam only")
 TABLES = {
     "budgets": [
-        *(Row("paper", budget=budget, seeds=3, cores=2) for budget in (20, 120, 300)),
+        *(Row("paper", budget=budget, seeds=3, cores=2) for budget in (20, 120)),
+        Row("paper", budget=300, cores=2),
         *(Row("paper", budget=budget, seeds=3) for budget in (20, 120)),
         Row("paper", budget=300),
     ],

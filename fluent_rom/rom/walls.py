@@ -33,11 +33,12 @@ class Walls:
         near = self._search(self.centres, 4 * self.across - 1)
         steps = self.centres[near] - self.centres[:, None]
         turns = self.inward[near] - self.inward[:, None]
-        same_side = np.einsum("fki,fi->fk", self.inward[near], self.inward) > 0.5
+        alike = np.einsum("fki,fi->fk", self.inward[near], self.inward)
+        same_side, round_a_corner = alike > 0.5, np.abs(alike) <= 0.5  # not across a thin wall
         self.curvatures = np.einsum("fki,fki,fk->f", steps, turns, same_side) / (
             np.einsum("fki,fki,fk->f", steps, steps, same_side) + 1e-300
         )
-        self.at_edges = (~same_side & (np.einsum("fki,fki->fk", steps, turns) > 0)).any(axis=1)
+        self.at_edges = (round_a_corner & (np.einsum("fki,fki->fk", steps, turns) > 0)).any(axis=1)
 
     def _search(self, points: Array, count: int, slack: float = 0.01) -> Array:
         ranks = range(1, min(count, len(self.centres)) + 1)
