@@ -83,7 +83,7 @@ def _from_few(problem: Problem, estimate: Estimate, field: int, squares: Array) 
 
 
 def _has_velocity(samples: Samples) -> Array:
-    return np.isfinite(samples.values[:, : samples.point.shape[1]]).any(axis=1)
+    return np.isfinite(samples.values[:, : samples.point.shape[1]]).sum(axis=1) > 0
 
 
 def _without_odd_times(times: Array, squares: Array, weights: Array) -> Array:
